@@ -1,0 +1,18 @@
+"""Split an ambiguous data set into the separate rules that each explain its labels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rulesplit.discovery.classifier import RuleSplitClassifier
+
+__all__ = ["RuleSplitClassifier"]
+
+# Loaded on first use: torch takes seconds to import, and `--help` and reports do not need it.
+_HOMES = {"RuleSplitClassifier": "rulesplit.discovery.classifier"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

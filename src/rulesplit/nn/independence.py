@@ -1,0 +1,77 @@
+"""Measures of dependence between members, after Ross, Pan and Doshi-Velez (2018).
+
+Pairwise results are strictly upper triangular, so a plain sum runs over the pairs a < b.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+EPSILON = 1e-6  # the paper's
+
+
+def squared_cosines(vectors: Tensor) -> Tensor:
+    """(v_a·v_b)² / (|v_a|² |v_b|² + ε) for each row: (M, B, D) -> (B, M, M).
+
+    >>> squared_cosines(torch.tensor([[[3.0, 0.0]], [[3.0, 3.0]]]))
+    tensor([[[0.0000, 0.5000],
+             [0.0000, 0.0000]]])
+    """
+    by_row = vectors.transpose(0, 1).contiguous()
+    dots = torch.bmm(by_row, by_row.mT)
+    norms = by_row.square().sum(2, keepdim=True)
+    return (dots.square() / (norms * norms.mT + EPSILON)).triu(1)
+
+
+def summed_cos2(vectors: Tensor) -> Tensor:
+    """The penalty of Equation 2, `squared_cosines` summed over the pairs: (M, B, D) -> (B,)."""
+    penalty: Tensor = _SummedCos2.apply(vectors)
+    return penalty
+
+
+class _SummedCos2(torch.autograd.Function):
+    """With n = |v|² and r_ab = v_a·v_b / (n_a n_b + ε), the sum's gradient in v_a is
+
+    2 Σ_{b≠a} (r_ab v_b − r_ab² n_b v_a), which is one small product for each row.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor) -> Tensor:
+        v = vectors.transpose(0, 1).contiguous()  # (B, M, D)
+        dots = torch.bmm(v, v.mT)
+        diagonal = dots.diagonal(dim1=1, dim2=2)
+        n = diagonal.clone(memory_format=torch.contiguous_format)[:, None]  # (B, 1, M)
+        diagonal.zero_()
+        r = dots / (n.mT * n).add_(EPSILON)
+        ctx.save_for_backward(v, n, r)
+        return dots.mul_(r).sum((1, 2)).mul_(0.5)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        v, n, r = ctx.saved_tensors
+        shrink = torch.bmm(n, r.square()).mT  # (B, M, 1)
+        gradient = torch.bmm(r, v).addcmul_(shrink, v, value=-1)
+        return gradient.mul_(2 * upstream[:, None, None]).transpose(0, 1)
+
+
+def summed_squared_correlation(probabilities: Tensor) -> Tensor:
+    """Squared Pearson correlation over the rows, summed over the pairs: (M, B) -> ().
+
+    It stands for the global independence of the paper's Section 3.1.
+    """
+    centred = probabilities - probabilities.mean(1, keepdim=True)
+    return summed_cos2(centred.unsqueeze(1) / probabilities.shape[1] ** 0.5).squeeze(0)
+
+
+def local_mutual_information(cos2: Tensor) -> Tensor:
+    """Equation 1, −½ ln(1 − cos²) in nats. Parallel gradients give about 6.9, not infinity."""
+    return -0.5 * torch.log1p(-cos2.clamp(max=1 - EPSILON))
+
+
+def mean_over_pairs(pairwise: Tensor) -> Tensor:
+    """(..., M, M) -> (...). A lone member has no pairs, which gives zero."""
+    members = pairwise.shape[-1]
+    return pairwise.sum((-2, -1)) / max(1, members * (members - 1) // 2)
