@@ -1,0 +1,1 @@
+"""Problems with known rules, and the LightningDataModules that feed the ensemble."""
