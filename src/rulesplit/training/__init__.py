@@ -1,0 +1,1 @@
+"""The LightningModule, its settings, the loop over restarts, and checkpoints."""

@@ -1,0 +1,181 @@
+"""Local independence training (Ross, Pan and Doshi-Velez 2018, arXiv 1806.08716)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from numpy.typing import NDArray
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rulesplit.data.modules import Batch
+from rulesplit.data.problems import Floats, rule_names
+from rulesplit.errors import DivergenceError
+from rulesplit.nn.independence import (
+    local_mutual_information,
+    mean_over_pairs,
+    squared_cosines,
+    summed_cos2,
+    summed_squared_correlation,
+)
+from rulesplit.nn.members import Members, ModuleMembers, StackedMLP
+from rulesplit.nn.scaling import Box
+from rulesplit.seeds import derive_seed
+from rulesplit.training.recipe import Recipe
+
+CHUNK = 1024  # rows scored at a time, which bounds memory
+
+MemberFactory = Callable[[], nn.Module]
+
+
+def member_names(count: int) -> list[str]:
+    """The keys under which members are logged and scored."""
+    return [f"member_{i + 1}" for i in range(count)]
+
+
+class Loss(NamedTuple):
+    """A loss, its unweighted terms, and what the logged measures are made from."""
+
+    total: Tensor
+    terms: dict[str, Tensor]
+    log_odds: Tensor  # (M, B)
+    gradients: Tensor  # (M, B + probes, D)
+
+
+class Ensemble(pl.LightningModule):
+    """M classifiers that each fit the labels, with input gradients pushed to be orthogonal.
+
+    Rows go in with their own units. Members are stacked networks, unless `member` makes
+    modules of another kind. Call `box.fit` on the training rows before training.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        n_features: int,
+        seed: int = 0,
+        member: MemberFactory | None = None,
+    ) -> None:
+        super().__init__()
+        self.recipe, self.n_features, self.seed = recipe, n_features, seed
+        self.box = Box(n_features, recipe.rescale)
+        self.members: Members
+        if member is None:
+            generator = torch.Generator().manual_seed(derive_seed(seed, "weights"))
+            shape = recipe.n_members, n_features, recipe.width
+            self.members = StackedMLP(*shape, recipe.activation, generator)
+            if recipe.start == "columns":
+                self.members.start_on_columns(generator)
+        else:
+            self.members = ModuleMembers(member() for _ in range(recipe.n_members))
+        self._loss_so_far: Tensor | float = 0.0
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        """Equation 2, Σ_m BCE(z_m, y) + λ Σ_{a<b} cos²(∇ₓz_a, ∇ₓz_b), as a mean over rows."""
+        x, y = batch
+        step = self.global_step
+        loss = self.loss(x, y, self._probes(self.recipe.probes, step), *self.recipe.weights(step))
+        self._track(loss, y)
+        return loss.total
+
+    def loss(self, x: Tensor, y: Tensor, probes: Tensor, lam: float, weight: float) -> Loss:
+        """The paper's loss on labelled rows; with `probes`, our two terms on those points too."""
+        parts = [len(x), len(probes)]
+        z, gradients = self._with_gradients(torch.cat([x, probes]))  # (M, B), (M, B, D)
+        z_rows, z_probes = z.split(parts, dim=1)
+        cos2_rows, cos2_probes = summed_cos2(gradients).split(parts)
+
+        fit = F.binary_cross_entropy_with_logits(z_rows, y.expand_as(z_rows)) * len(z)
+        terms = {"cross_entropy": fit, "penalty": cos2_rows.mean()}
+        total = fit + lam * terms["penalty"]
+
+        if len(probes):
+            terms["probe_penalty"] = cos2_probes.mean()
+            terms["correlation"] = summed_squared_correlation(z_probes.sigmoid())
+            total = total + lam * terms["probe_penalty"] + weight * terms["correlation"]
+        return Loss(total, terms, z_rows, gradients)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        """Log each member's accuracy on each true rule. Nothing in training reads these."""
+        x, labels = batch  # (N, D), (N, rules)
+        predicted = torch.cat([self(rows) > 0 for rows in x.split(CHUNK)], dim=1)  # (M, N)
+        accuracy = (predicted[:, None] == labels.T).float().mean(2)
+        for member, row in zip(member_names(len(accuracy)), accuracy, strict=True):
+            for rule, value in zip(rule_names(len(row)), row, strict=True):
+                self.log(f"rule_accuracy/{member}/{rule}", value, batch_size=len(x))
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        adam = torch.optim.Adam(self.parameters(), self.recipe.learning_rate, fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(adam, self.recipe.rate_factor)
+        return {"optimizer": adam, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Rows (B, D) -> each member's log-odds (M, B)."""
+        log_odds: Tensor = self.members(self.box(x).to(self.dtype))
+        return log_odds
+
+    def log_odds(self, x: Floats) -> NDArray[np.float64]:
+        """Each member's log-odds (N, M), for any number of rows."""
+        return self._score(x, lambda rows: self(rows).T)
+
+    def pairwise_cos2(self, x: Floats, as_information: bool = False) -> NDArray[np.float64]:
+        """The mean over pairs of cos², or of Equation 1's nats, at each row (N,)."""
+
+        def measure(rows: Tensor) -> Tensor:
+            cos2 = squared_cosines(self._with_gradients(rows)[1])
+            return mean_over_pairs(local_mutual_information(cos2) if as_information else cos2)
+
+        return self._score(x, measure)
+
+    @torch.no_grad()
+    def objective(self, x: Tensor, y: Tensor, probes: Tensor) -> float:
+        """The training loss at full weights, for each member. Restarts are compared by it."""
+        loss = self.loss(x, y, probes, self.recipe.lam, self.recipe.correlation_weight).total
+        self._require_finite(loss, self.recipe.steps)
+        return float(loss) / self.recipe.n_members
+
+    def _with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        z, gradients = self.members.with_gradients(self.box(x).to(self.dtype))
+        # A gradient along a constant column costs nothing, and would buy orthogonality for free.
+        return z, gradients * self.box.varies
+
+    def _probes(self, count: int, step: int) -> Tensor:
+        generator = torch.Generator(self.device).manual_seed((self.seed + step) % 2**32)
+        return self.box.sample(count, generator)
+
+    @torch.no_grad()
+    def _score(self, x: Floats, function: Callable[[Tensor], Tensor]) -> NDArray[np.float64]:
+        chunks = (x[start : start + CHUNK] for start in range(0, len(x), CHUNK))
+        tensors = (torch.tensor(np.array(rows), device=self.device) for rows in chunks)
+        return np.concatenate([function(rows).cpu().double().numpy() for rows in tensors])
+
+    def _track(self, loss: Loss, y: Tensor) -> None:
+        # Summing on the device catches a bad loss at any step without waiting for each one.
+        self._loss_so_far = self._loss_so_far + loss.total.detach()
+        done = self.global_step + 1
+        if done % self.trainer.log_every_n_steps and done < self.recipe.steps:  # type: ignore[attr-defined]
+            return
+        self._require_finite(self._loss_so_far, done)
+        cos2 = squared_cosines(loss.gradients.detach()[:, : len(y)])
+        accuracy = ((loss.log_odds > 0) == y).float().mean(1)
+        values: dict[str, Tensor | float] = {
+            "loss": loss.total,
+            **loss.terms,
+            "lam": self.recipe.weights(self.global_step)[0],
+            "cos2": mean_over_pairs(cos2).mean(),
+            "local_mi": mean_over_pairs(local_mutual_information(cos2)).mean(),
+        }
+        for member, value in zip(member_names(len(accuracy)), accuracy, strict=True):
+            values[f"accuracy/{member}"] = value
+        self.log_dict({f"train/{name}": value for name, value in values.items()})
+
+    @staticmethod
+    def _require_finite(loss: Tensor, step: int) -> None:
+        if not loss.isfinite():
+            raise DivergenceError(
+                f"the loss became non-finite (NaN or infinity) by step {step}; "
+                "try a lower learning_rate or lam"
+            )

@@ -1,0 +1,76 @@
+"""The one training path, shared by the experiments and the estimator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from rulesplit.data.modules import RowsDataModule
+from rulesplit.errors import RuleSplitError
+from rulesplit.seeds import derive_seed
+from rulesplit.training.ensemble import Ensemble, MemberFactory
+from rulesplit.training.recipe import Recipe
+from rulesplit.training.runtime import Runtime
+
+JUDGING_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The best ensemble, on the CPU and in evaluation mode, and each attempt's objective."""
+
+    ensemble: Ensemble
+    objectives: dict[str, float]
+    chosen: str
+
+
+def fit_ensemble(
+    recipe: Recipe,
+    data: RowsDataModule,
+    seed: int = 0,
+    runtime: Runtime | None = None,
+    member: MemberFactory | None = None,
+    name: str = "ensemble",
+) -> Fitted:
+    """Train from fresh weights until the objective is `good_enough`, at most `attempts` times.
+
+    The attempt with the lowest training objective wins. It is measured on training rows and
+    probes that are the same for every attempt, so no true rule takes part in the choice.
+    """
+    runtime = runtime or Runtime()
+    n_features = data.x.shape[1]
+    judging_seed = derive_seed(seed, "judging")
+    rows = np.random.default_rng(judging_seed).permutation(len(data.x))[:JUDGING_ROWS]
+    x, y = torch.from_numpy(data.x[rows]), torch.from_numpy(data.y[rows]).float()
+
+    ensembles, objectives = {}, {}
+    for attempt in range(1, recipe.attempts + 1):
+        stage = name if attempt == 1 else f"{name}_attempt_{attempt}"
+        attempt_seed = derive_seed(seed, name, attempt)
+        settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
+        with runtime.isolated(attempt_seed):
+            ensemble = Ensemble(settled, n_features, attempt_seed, member)
+            ensemble.box.fit(data.x)
+            _check_trainable(ensemble, x[:2])
+            runtime.fit(ensemble, data, settled.steps, stage)
+            ensemble.cpu().eval().zero_grad()
+            generator = torch.Generator().manual_seed(judging_seed)
+            probes = ensemble.box.sample(JUDGING_ROWS if recipe.probes else 0, generator)
+            ensembles[stage], objectives[stage] = ensemble, ensemble.objective(x, y, probes)
+        if objectives[stage] <= recipe.good_enough:
+            break
+    chosen = min(objectives, key=objectives.__getitem__)
+    return Fitted(ensembles[chosen], objectives, chosen)
+
+
+def _check_trainable(ensemble: Ensemble, rows: torch.Tensor) -> None:
+    if not ensemble.box.varies.any():
+        raise RuleSplitError("every column is constant, so there is no rule to learn")
+    try:
+        ensemble(rows)  # this also gives lazy modules their weights
+    except (RuntimeError, TypeError) as error:
+        raise RuleSplitError(
+            f"the member cannot take rows of {ensemble.n_features} columns: {error}"
+        ) from error
+    if not any(weights.requires_grad for weights in ensemble.parameters()):
+        raise RuleSplitError("the member has no weights to train")

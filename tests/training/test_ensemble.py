@@ -1,0 +1,76 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from rulesplit.nn.members import ACTIVATIONS
+from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.recipe import Recipe
+
+
+def literal_loss(ensemble, x, y, probes, lam, weight):
+    """The loss as the docs write it, one member and one pair at a time."""
+
+    def outputs(rows):
+        rows = ensemble.box(rows).clone().requires_grad_()
+        z = ensemble.members(rows)
+        return z, [torch.autograd.grad(zm.sum(), rows, create_graph=True)[0] for zm in z]
+
+    def penalty(gradients):
+        return sum(
+            ((a * b).sum(1) ** 2 / ((a * a).sum(1) * (b * b).sum(1) + 1e-6)).mean()
+            for a, b in combinations(gradients, 2)
+        )
+
+    z, gradients = outputs(x)
+    total = sum(-(y * p.log() + (1 - y) * (1 - p).log()).mean() for p in z.sigmoid())
+    total = total + lam * penalty(gradients)
+    if len(probes):
+        z, gradients = outputs(probes)
+        total = total + lam * penalty(gradients)
+        c = torch.cov(z.sigmoid(), correction=0)
+        for a, b in combinations(range(len(z)), 2):
+            total = total + weight * c[a, b] ** 2 / (c[a, a] * c[b, b] + 1e-6)
+    return total
+
+
+@pytest.mark.parametrize("probes", [0, 9])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, probes):
+    rng = np.random.default_rng(0)
+    x, y = torch.tensor(rng.normal(size=(20, 4))), torch.tensor(rng.integers(2, size=20)).double()
+    ensemble = Ensemble(Recipe(3, 12, activation), 4).double()
+    ensemble.box.fit(x.numpy())
+    arguments = x, y, torch.tensor(rng.normal(size=(probes, 4))), 2.56, 0.7
+
+    ours, theirs = ensemble.loss(*arguments).total, literal_loss(ensemble, *arguments)
+    torch.testing.assert_close(ours, theirs, rtol=1e-10, atol=0)
+    weights = list(ensemble.parameters())
+    torch.testing.assert_close(
+        torch.autograd.grad(ours, weights),
+        torch.autograd.grad(theirs, weights),
+        rtol=1e-8,
+        atol=1e-12,
+    )
+
+
+def linear_pair(first, second, x):
+    ensemble = Ensemble(Recipe(2), 2, member=lambda: nn.Linear(2, 1))
+    ensemble.box.fit(x)
+    for member, weights in zip(ensemble.members.each, (first, second), strict=True):
+        member.weight.data = torch.tensor([weights])
+    return ensemble
+
+
+def test_local_information_of_linear_members_at_45_degrees():
+    x = np.random.default_rng(0).normal(size=(2500, 2))  # more than one chunk
+    ensemble = linear_pair([1.0, 0.0], [1.0, 1.0], x)
+    assert ensemble.pairwise_cos2(x) == pytest.approx(np.full(2500, 0.5), abs=1e-5)
+    assert ensemble.pairwise_cos2(x[:1], as_information=True) == pytest.approx(np.log(2) / 2, 1e-5)
+
+
+def test_a_constant_column_cannot_buy_orthogonality():
+    x = np.array([[0.0, 5.0], [1.0, 5.0]])
+    assert linear_pair([1.0, 1.0], [1.0, -1.0], x).pairwise_cos2(x) == pytest.approx(1, abs=1e-5)

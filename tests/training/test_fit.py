@@ -1,0 +1,152 @@
+import csv
+import os
+import signal
+
+import numpy as np
+import pytest
+import torch
+from pytorch_lightning.loggers import CSVLogger
+from torch import nn
+
+from rulesplit.data.modules import ProblemDataModule, RowsDataModule
+from rulesplit.errors import DivergenceError, RuleSplitError
+from rulesplit.training.fit import fit_ensemble
+from rulesplit.training.recipe import Recipe
+from rulesplit.training.runtime import Runtime
+
+CPU = Runtime("cpu")
+
+
+@pytest.fixture
+def data():
+    return ProblemDataModule("toy2d_rotated", grid_side=30, test_rows=2000)
+
+
+def weights(fitted):
+    return torch.cat([p.flatten() for p in fitted.ensemble.parameters()])
+
+
+def logging_to(folder):
+    return Runtime("cpu", logger=lambda stage: CSVLogger(folder, stage, version=""))
+
+
+def test_the_lowest_objective_wins_and_a_good_attempt_ends_the_search(data):
+    def fit(attempts, good_enough):
+        recipe = Recipe(steps=30, attempts=attempts, good_enough=good_enough)
+        return fit_ensemble(recipe, data, 100, CPU)
+
+    every = fit(4, good_enough=0)
+    assert len(set(every.objectives.values())) == 4
+    best = min(every.objectives.values())
+    assert every.objectives[every.chosen] == best
+    stopped = fit(9, good_enough=best)
+    assert list(stopped.objectives)[-1] == every.chosen
+    assert torch.equal(weights(stopped), weights(every))
+    assert len(fit(4, good_enough=100).objectives) == 1
+
+
+def test_true_rules_do_not_reach_training_or_the_choice_of_attempt(data, tmp_path):
+    recipe = Recipe(steps=30, attempts=2)
+    told = fit_ensemble(recipe, data, 0, logging_to(tmp_path))
+    blind = fit_ensemble(recipe, RowsDataModule(data.x, data.y), 0, CPU)
+    assert told.objectives == blind.objectives
+    assert torch.equal(weights(told), weights(blind))
+
+
+def test_the_history_holds_the_documented_measures(data, tmp_path):
+    recipe = Recipe(steps=200, attempts=1)
+    ensemble = fit_ensemble(recipe, data, 0, logging_to(tmp_path)).ensemble
+    last = {}
+    for row in csv.DictReader((tmp_path / "ensemble/metrics.csv").read_text().splitlines()):
+        last.update({key: float(value) for key, value in row.items() if value})
+
+    terms = last["train/penalty"] + last["train/probe_penalty"]
+    total = last["train/cross_entropy"] + recipe.lam * terms
+    total += recipe.correlation_weight * last["train/correlation"]
+    assert last["train/loss"] == pytest.approx(total, rel=1e-4)
+    assert last["train/cos2"] == pytest.approx(last["train/penalty"], rel=1e-3)  # a single pair
+    assert last["train/local_mi"] >= last["train/cos2"] / 2
+    assert min(last["train/accuracy/member_1"], last["train/accuracy/member_2"]) > 0.9
+    predicted = ensemble.log_odds(data.test_x) > 0
+    for member, rule in np.ndindex(2, 2):
+        expected = np.mean(predicted[:, member] == data.test_labels[:, rule])
+        assert last[f"rule_accuracy/member_{member + 1}/f{rule + 1}"] == pytest.approx(expected)
+
+
+def test_a_users_module_learns_both_rules_through_autograd(data):
+    recipe = Recipe(steps=500, learning_rate=0.1, attempts=1)
+    ensemble = fit_ensemble(recipe, data, 100, CPU, lambda: nn.LazyLinear(1)).ensemble
+    accuracy = ((ensemble.log_odds(data.test_x) > 0)[..., None] == data.test_labels[:, None]).mean(
+        0
+    )
+    assert sorted(accuracy.argmax(0)) == [0, 1]
+    assert accuracy.max(0).min() > 0.97
+
+
+def test_a_module_with_dropout_is_seeded_and_is_scored_without_dropout(data):
+    def member():
+        return nn.Sequential(nn.Linear(2, 8), nn.Dropout(), nn.Tanh(), nn.Linear(8, 1))
+
+    recipe = Recipe(steps=10, attempts=1)
+    a, b, c = (fit_ensemble(recipe, data, seed, CPU, member) for seed in (0, 0, 1))
+    assert np.array_equal(a.ensemble.log_odds(data.x), b.ensemble.log_odds(data.x))
+    assert not torch.equal(weights(a), weights(c))
+
+
+@pytest.mark.parametrize(
+    ("member", "cause"),
+    [
+        (lambda: nn.Linear(5, 1), "cannot take rows of 2 columns"),
+        (lambda: nn.AdaptiveAvgPool1d(1), "no weights"),
+    ],
+)
+def test_an_unfit_module_is_refused(data, member, cause):
+    with pytest.raises(RuleSplitError, match=cause):
+        fit_ensemble(Recipe(steps=5), data, 0, CPU, member)
+
+
+@pytest.mark.parametrize("steps", [1, 500])
+def test_a_non_finite_loss_stops_training_even_on_the_last_step(data, steps):
+    with pytest.raises(DivergenceError, match=r"non-finite.*by step (1|10);"):
+        fit_ensemble(Recipe(steps=steps, learning_rate=1e30), data, 0, CPU)
+
+
+class Signalling(nn.Linear):
+    def __init__(self, number):
+        super().__init__(2, 1)
+        self.number, self.calls = number, 0
+
+    def forward(self, x):
+        self.calls += 1
+        if self.calls == 4:
+            os.kill(os.getpid(), self.number)
+        return super().forward(x)
+
+
+def test_ctrl_c_stays_an_interrupt_and_keeps_working(data):
+    original = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            fit_ensemble(Recipe(1, steps=50), data, 0, CPU, lambda: Signalling(signal.SIGINT))
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, original)
+
+
+def test_sigterm_is_not_mistaken_for_success(data):
+    with pytest.raises(SystemExit) as stop:
+        fit_ensemble(Recipe(1, steps=50), data, 0, CPU, lambda: Signalling(signal.SIGTERM))
+    assert stop.value.code == 143
+
+
+@pytest.mark.parametrize(("available", "device"), [(True, "cuda"), (False, "cpu")])
+def test_the_device_is_chosen_automatically(monkeypatch, available, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
+    assert Runtime().device == device
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_cuda_training_agrees_with_the_cpu(data):
+    recipe = Recipe(steps=20, attempts=1, probes=0, correlation_weight=0, learning_rate=1e-3)
+    on_cpu, on_cuda = (fit_ensemble(recipe, data, 0, Runtime(d)).ensemble for d in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_cuda.log_odds(data.x), on_cpu.log_odds(data.x), atol=1e-2)
