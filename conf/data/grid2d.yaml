@@ -1,0 +1,6 @@
+_target_: rulesplit.data.modules.ProblemDataModule
+problem: ???
+grid_side: 50  # about half of the points are kept
+rows_per_class: null
+test_rows: 25000
+seed: ${seed}

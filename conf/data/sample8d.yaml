@@ -1,0 +1,5 @@
+_target_: rulesplit.data.modules.ProblemDataModule
+problem: toy8d
+rows_per_class: 25000
+test_rows: 25000
+seed: ${seed}

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /data: sample8d
+
+model:
+  n_members: 4
+
+baselines:
+  enabled: true
+
+paper: {activation: relu, learning_rate: 1e-4, epochs: 200}

@@ -1,0 +1,26 @@
+# @package _global_
+# The same for every problem, and equal to RuleSplitClassifier's defaults.
+data:
+  batch_size: 128
+
+model:
+  width: 64
+  activation: quadratic
+  start: auto
+  rescale: true
+  steps: 3000
+  epochs: null
+  learning_rate: 1e-2
+  schedule: one_cycle
+  lam: 1.0
+  lam_ramp: [0.1, 0.4]  # a penalty before the labels are fitted leaves members stuck near linear
+  probes: 256
+  correlation_weight: 3.0
+  correlation_ramp: [0.3, 0.6]  # after cos², or members trade places between parts of the domain
+  attempts: 3
+  good_enough: 0.02
+
+normal: {}  # the same network and schedule
+
+baselines:
+  svm_rows: 10000  # its time grows with the square of the rows

@@ -1,0 +1,28 @@
+# @package _global_
+# What the authors ran. Each experiment supplies the `paper` values.
+data:
+  batch_size: 256
+
+model:
+  width: 256
+  activation: ${paper.activation}
+  start: dense
+  rescale: false
+  epochs: ${paper.epochs}
+  learning_rate: ${paper.learning_rate}
+  schedule: constant
+  lam: 2.56  # not the paper's 0.1: their code sums the penalty over 256 rows with weight 0.01
+  lam_ramp: [0, 0]
+  probes: 0
+  correlation_weight: 0
+  attempts: 1
+
+normal:
+  epochs: 50
+  learning_rate: 1e-3
+
+baselines:
+  svm_rows: null
+
+trainer:
+  threads: null  # all cores

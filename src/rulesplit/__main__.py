@@ -1,0 +1,3 @@
+from rulesplit.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Arguments and Hydra entry points. Errors become short messages here."""

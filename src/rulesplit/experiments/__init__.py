@@ -1,0 +1,1 @@
+"""One run from start to end: build, train, score and write the folder."""

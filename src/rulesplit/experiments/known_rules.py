@@ -1,0 +1,77 @@
+"""An experiment on a problem with known rules: train every model, then score it."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rulesplit.data.modules import ProblemDataModule
+from rulesplit.data.problems import Labels
+from rulesplit.experiments.baselines import Baselines
+from rulesplit.experiments.folder import CHECKPOINT, MAPS, NORMAL_CHECKPOINT
+from rulesplit.experiments.maps import save_maps
+from rulesplit.experiments.scoring import match_members, rule_accuracy
+from rulesplit.training.checkpoint import save_ensemble
+from rulesplit.training.ensemble import MemberFactory, member_names
+from rulesplit.training.fit import fit_ensemble
+from rulesplit.training.recipe import Recipe
+from rulesplit.training.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class KnownRulesExperiment:
+    """The ensemble, the normal model and any baselines, on the same rows."""
+
+    data: ProblemDataModule
+    recipe: Recipe
+    normal_recipe: Recipe
+    baselines: Baselines
+    runtime: Runtime
+    seed: int
+    member: MemberFactory | None = None
+
+    def run(self, folder: Path) -> dict[str, Any]:
+        """Write the checkpoints and maps into `folder`, and return the metrics."""
+        with self.runtime.isolated(self.seed):
+            return self._run(folder)
+
+    def _run(self, folder: Path) -> dict[str, Any]:
+        data, common = self.data, (self.data, self.seed, self.runtime, self.member)
+        started = time.process_time()
+        fitted = fit_ensemble(self.recipe, *common)
+        cpu_seconds = time.process_time() - started
+        ensemble = fitted.ensemble
+        save_ensemble(ensemble, folder / CHECKPOINT)
+        normal = fit_ensemble(self.normal_recipe, *common, name="normal").ensemble
+        save_ensemble(normal, folder / NORMAL_CHECKPOINT)
+
+        members = member_names(self.recipe.n_members)
+        predictions: dict[str, Labels] = {}
+        train_accuracy: dict[str, float] = {}
+        for names, network in ((["normal"], normal), (members, ensemble)):
+            predictions.update(zip(names, network.log_odds(data.test_x).T > 0, strict=True))
+            correct = (network.log_odds(data.x).T > 0) == data.y
+            train_accuracy.update(zip(names, correct.mean(1).tolist(), strict=True))
+        baselines = self.baselines.fit(data.x, data.y, self.seed, self.runtime.progress_bar)
+        for name, model, score in baselines:
+            predictions[name], train_accuracy[name] = model.predict(data.test_x), score
+
+        save_maps(folder / MAPS, data, normal, ensemble, self.seed)
+        accuracy = rule_accuracy(predictions, data.test_labels)
+        matched = match_members({member: accuracy[member] for member in members})
+        return {
+            "accuracy": accuracy,
+            "recovery": {rule: accuracy[m][rule] if m else None for rule, m in matched.items()},
+            "matched": matched,
+            "train_accuracy": train_accuracy,
+            "cos2": float(ensemble.pairwise_cos2(data.test_x).mean()),
+            "local_mi": float(ensemble.pairwise_cos2(data.test_x, as_information=True).mean()),
+            "objectives": fitted.objectives,
+            "chosen": fitted.chosen,
+            "steps": ensemble.recipe.steps,
+            "train_cpu_seconds": cpu_seconds,
+            "device": torch.cuda.get_device_name() if self.runtime.device == "cuda" else "cpu",
+            "threads": torch.get_num_threads(),
+        }

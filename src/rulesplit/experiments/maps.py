@@ -1,0 +1,55 @@
+"""Arrays from which the figures are drawn, so that drawing needs neither torch nor a model."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from rulesplit.data.modules import ProblemDataModule
+from rulesplit.files import write_atomically
+from rulesplit.seeds import derive_seed
+from rulesplit.training.ensemble import Ensemble
+
+SHOWN_ROWS = 2000
+
+
+def save_maps(
+    path: Path, data: ProblemDataModule, normal: Ensemble, ensemble: Ensemble, seed: int
+) -> None:
+    """Evaluate the models on a grid over each plane that a rule uses.
+
+    Further columns are averaged over uniform draws. Arrays are indexed (plane, [model,] row,
+    column), with the normal model first.
+    """
+    problem = data.problem
+    planes = list(dict.fromkeys(rule.columns for rule in problem.rules))
+    side, draws = (160, 1) if problem.n_features == 2 else (40, 32)
+    axis = np.linspace(-problem.limit, problem.limit, side)
+    others = problem.uniform(draws, np.random.default_rng(derive_seed(seed, "maps")))
+
+    log_odds, probability, information = [], [], []
+    for plane in planes:
+        points = np.tile(others, (side, side, 1, 1))  # (side, side, draws, D)
+        points[..., plane[0]], points[..., plane[1]] = axis[:, None], axis[:, None, None]
+        rows = points.reshape(-1, problem.n_features)
+        z = np.hstack([normal.log_odds(rows), ensemble.log_odds(rows)]).T
+        z = z.reshape(-1, side, side, draws)
+        log_odds.append(z.mean(-1))
+        probability.append(expit(z).mean(-1))
+        nats = ensemble.pairwise_cos2(rows, as_information=True)
+        information.append(nats.reshape(side, side, draws).mean(-1))
+
+    arrays: dict[str, Any] = {
+        "axis": axis,
+        "planes": planes,
+        "x": data.x[:SHOWN_ROWS],
+        "y": data.y[:SHOWN_ROWS],
+        "log_odds": np.array(log_odds, np.float32),
+        "probability": np.array(probability, np.float32),
+        "information": np.array(information, np.float32),
+    }
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    write_atomically(path, buffer.getvalue())

@@ -1,0 +1,158 @@
+"""Results as tables: one run's accuracies, and the spread over runs that differ only in seed."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any
+
+from rulesplit.experiments.folder import Run
+from rulesplit.report.published import PUBLISHED
+
+LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM"}
+# Settings that say where results go or how they are shown, or that a heading already gives.
+_INCIDENTAL = ("seed", "data.seed", "name", "recipe_name", "logger", "trainer.progress_bar")
+
+
+def label(model: str) -> str:
+    """A model's key as a heading."""
+    return LABELS.get(model, model.replace("_", " ").capitalize())
+
+
+def model_order(run: Run) -> list[str]:
+    """The normal model, then members in the order of their rules, then everything else."""
+    matched = [member for member in run.metrics["matched"].values() if member]
+    return list(dict.fromkeys(["normal", *matched, *run.metrics["accuracy"]]))
+
+
+@dataclass(frozen=True)
+class Score:
+    """One kind of model on one rule: its accuracy in each run, and the published figure."""
+
+    values: list[float]
+    published: float | None
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.values)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs with the same settings. `variant` tells it from others of the experiment and recipe."""
+
+    runs: list[Run]
+    variant: str
+
+    @property
+    def title(self) -> str:
+        config = self.runs[0].config
+        parts = config["name"], f"recipe={config['recipe_name']}", self.variant
+        return ", ".join(part for part in parts if part)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return fmean(run.metrics["train_cpu_seconds"] for run in self.runs)
+
+    def scores(self) -> dict[str, dict[str, Score | None]]:
+        """Model -> rule -> score, with the matched members together as `diverse`."""
+        tables = [{"diverse": r.metrics["recovery"], **r.metrics["accuracy"]} for r in self.runs]
+        published = PUBLISHED.get(self.runs[0].config["data"].get("problem"), {})
+
+        def score(model: str, index: int, rule: str) -> Score | None:
+            values = [table[model][rule] for table in tables if table[model][rule] is not None]
+            theirs = published[model][index] if model in published else None
+            return Score(values, theirs) if values else None
+
+        return {
+            model: {rule: score(model, index, rule) for index, rule in enumerate(row)}
+            for model, row in tables[0].items()
+            if not model.startswith("member_")
+        }
+
+
+def group_runs(runs: list[Run]) -> list[Group]:
+    """Gather seeds. Runs that differ in any other setting are never averaged together."""
+    families: dict[tuple[str, str], list[Run]] = {}
+    for run in runs:
+        families.setdefault((run.config["name"], run.config["recipe_name"]), []).append(run)
+
+    groups = []
+    for _, family in sorted(families.items()):
+        settings = [dict(_flatten(run.config)) for run in family]
+        keys = sorted({key for each in settings for key in each})
+        varying = [key for key in keys if len({each.get(key) for each in settings}) > 1]
+        variants: dict[str, list[Run]] = {}
+        for run, each in zip(family, settings, strict=True):
+            variant = " ".join(f"{key}={each.get(key, 'null')}" for key in varying)
+            variants.setdefault(variant, []).append(run)
+        for variant, members in variants.items():
+            groups.append(Group(sorted(members, key=lambda run: run.config["seed"]), variant))
+    return groups
+
+
+def _flatten(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in config.items():
+        if (name := f"{prefix}{key}") in _INCIDENTAL:
+            continue
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{name}.")
+        else:
+            # As floats, so that 1 and 1.0 are one setting.
+            yield name, f"{value:.12g}" if type(value) in (int, float) else json.dumps(value)
+
+
+def summary_csv(groups: list[Group]) -> str:
+    """One line for each group, model and rule."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(
+        "experiment recipe variant model rule runs mean std min max published cpu_seconds".split()  # noqa: SIM905
+    )
+    for group in groups:
+        config = group.runs[0].config
+        names = [_inert(str(t)) for t in (config["name"], config["recipe_name"], group.variant)]
+        for model, row in group.scores().items():
+            for rule, score in row.items():
+                if score is None:
+                    continue
+                values = score.values
+                spread = stdev(values) if len(values) > 1 else None
+                seconds = group.cpu_seconds if model == "diverse" else None
+                numbers = score.mean, spread, min(values), max(values), score.published, seconds
+                rounded = [None if number is None else round(number, 5) for number in numbers]
+                writer.writerow([*names, model, rule, len(values), *rounded])
+    return out.getvalue()
+
+
+def _inert(text: str) -> str:
+    """Keep a spreadsheet from reading the text as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def run_text(run: Run) -> str:
+    """The model × rule table of one run, for a terminal. A star marks each rule's member."""
+    metrics = run.metrics
+    lines = [f"{'':20}{'train':>7} " + "".join(f"{rule:>7} " for rule in metrics["recovery"])]
+    for model in model_order(run):
+        cells = "".join(
+            f"{value:7.3f}{'*' if metrics['matched'][rule] == model else ' '}"
+            for rule, value in metrics["accuracy"][model].items()
+        )
+        lines.append(f"{label(model):20}{metrics['train_accuracy'][model]:7.3f} {cells}")
+    lines.append("* the member matched to that rule")
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def group_text(group: Group) -> str:
+    """A group's mean accuracies beside the published ones, for a terminal."""
+    lines = [f"{group.title} (seeds {' '.join(str(run.config['seed']) for run in group.runs)})"]
+    for model, row in group.scores().items():
+        ours = " ".join(f"{score.mean:.3f}" if score else "    -" for score in row.values())
+        theirs = [f"{s.published:.2f}" for s in row.values() if s and s.published is not None]
+        lines.append(
+            f"  {label(model):20} {ours}" + ("   paper: " if theirs else "") + " ".join(theirs)
+        )
+    return "\n".join(lines)

@@ -1,0 +1,171 @@
+import json
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import yaml
+
+from rulesplit.cli.build import build_experiment
+from rulesplit.data.modules import ProblemDataModule, RowsDataModule
+from rulesplit.data.problems import PROBLEMS
+from rulesplit.training.checkpoint import load_ensemble
+from rulesplit.training.recipe import Recipe
+
+QUICK = "model.steps=20", "model.attempts=1", "data.test_rows=500", "trainer.progress_bar=false"
+AXES = "train", "experiment=toy2d_axes", *QUICK
+EXPERIMENTS = [path.stem for path in (Path(__file__).parents[2] / "conf/experiment").iterdir()]
+
+
+def metrics(folder):
+    return json.loads(Path(folder, "metrics.json").read_text())
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def configured(cli, *overrides):
+    """The experiment that these overrides describe, untrained."""
+    _, out, _ = cli("train", *overrides, "~logger", "--cfg", "job", "--resolve")
+    return build_experiment(yaml.safe_load(out))
+
+
+@pytest.mark.parametrize("recipe", ["fast", "paper"])
+@pytest.mark.parametrize("name", sorted(EXPERIMENTS))
+def test_every_experiment_writes_a_run_whose_scores_match_its_checkpoint(cli, name, recipe):
+    small = ["model.epochs=2", "+normal.epochs=1" if recipe == "fast" else "normal.epochs=1"]
+    small += ["model.width=16", "model.attempts=1", "data.test_rows=500"]
+    size = {"rows_per_class": 300} if name == "toy8d" else {"grid_side": 20}
+    small += [f"data.{key}={value}" for key, value in size.items()]
+    status, out, err = cli("train", f"experiment={name}", f"recipe={recipe}", *small)
+    assert status == 0, err
+
+    [folder] = Path("outputs").iterdir()
+    result = metrics(folder)
+    data = ProblemDataModule(name, test_rows=500, **size)
+    predicted = load_ensemble(folder / "last.ckpt").log_odds(data.test_x) > 0
+    for index, (rule, member) in enumerate(result["matched"].items()):
+        correct = predicted[:, int(member[-1]) - 1] == data.test_labels[:, index]
+        assert result["recovery"][rule] == result["accuracy"][member][rule] == correct.mean()
+        assert f"{correct.mean():.3f}*" in out
+    assert len(set(result["matched"].values())) == len(PROBLEMS[name].rules)
+    assert ("svm" in result["accuracy"]) == (name == "toy8d")
+    assert (result["format"], result["train_cpu_seconds"] > 0) == (1, True)
+    assert len(list(folder.glob("figures/*.png"))) == 4
+    assert "100%" in err
+    assert out.endswith(f"Report: {folder.resolve() / 'report.html'}\n")
+
+
+def test_the_default_run_recovers_both_rules_and_the_normal_model_neither(cli):
+    assert cli("train", "experiment=toy2d_rotated", "seed=100", "hydra.run.dir=run")[0] == 0
+    assert min(metrics("run")["recovery"].values()) >= 0.98
+    assert max(metrics("run")["accuracy"]["normal"].values()) < 0.85
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_fast_recipe_is_the_estimators_default(cli, name):
+    experiment = configured(cli, f"experiment={name}")
+    assert experiment.recipe == Recipe(n_members=len(PROBLEMS[name].rules))
+    assert (
+        experiment.data.batch_size
+        == RowsDataModule(experiment.data.x, experiment.data.y).batch_size
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "activation", "rate", "steps", "normal_steps"),
+    [("toy2d_quadratic", "softplus", 1e-3, 250, 250), ("toy8d", "relu", 1e-4, 39_200, 9800)],
+)
+def test_the_paper_recipe_is_what_the_authors_ran(cli, name, activation, rate, steps, normal_steps):
+    experiment = configured(cli, f"experiment={name}", "recipe=paper")
+    recipe, normal = (
+        each.for_attempt(1, experiment.data.x.shape[1], experiment.data.steps_per_epoch)
+        for each in (experiment.recipe, experiment.normal_recipe)
+    )
+    expected = {"width": 256, "activation": activation, "start": "dense", "rescale": False}
+    expected |= {"probes": 0, "attempts": 1, "schedule": "constant"}
+    assert asdict(recipe).items() >= (expected | {"learning_rate": rate, "steps": steps}).items()
+    assert asdict(normal).items() >= (expected | {"learning_rate": 1e-3, "n_members": 1}).items()
+    assert (recipe.weights(0), normal.steps) == ((2.56, 0), normal_steps)
+
+
+def test_the_same_seed_gives_the_same_numbers_in_a_sweep_and_in_a_new_process(cli):
+    assert cli(*AXES, "-m", "seed=1,0", "hydra.sweep.dir=sweep")[0] == 0
+    command = [sys.executable, "-m", "rulesplit", *AXES, "seed=0", "hydra.run.dir=again"]
+    subprocess.run(command, check=True, capture_output=True)
+    folders = "sweep/0_toy2d_axes_seed1", "sweep/1_toy2d_axes_seed0", "again"
+    one, zero, again = ({**metrics(folder), "train_cpu_seconds": 0} for folder in folders)
+    assert zero == again
+    assert zero["objectives"] != one["objectives"]
+
+
+def test_a_module_named_in_the_config_is_the_member(cli):
+    member = "model.member={_target_: torch.nn.Linear, in_features: 2, out_features: 1}"
+    status, _, err = cli(
+        *AXES, member, "model.steps=400", "model.learning_rate=0.1", "hydra.run.dir=r"
+    )
+    assert status == 0, err
+    assert min(metrics("r")["recovery"].values()) > 0.97
+    assert Path("r/last.ckpt").stat().st_size < 10_000
+
+
+@pytest.mark.parametrize(("members", "unmatched"), [(1, 1), (5, 0)])
+def test_too_few_or_too_many_members_still_give_a_report(cli, members, unmatched):
+    assert cli(*AXES, f"model.n_members={members}", "hydra.run.dir=run")[0] == 0
+    assert list(metrics("run")["recovery"].values()).count(None) == unmatched
+    assert ("no member" in Path("run/report.html").read_text("utf-8")) == bool(unmatched)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("experiment=toy9d", "experiment/toy9d"),
+        ("model.lam=-1", "lam (λ) must not be negative"),
+        ("model.n_members=0", "n_members must be a whole number of at least 1"),
+        ("seed=-1", "seed"),
+        ("+model.lamda=1", "unknown setting model.lamda"),
+        ("data.grid_side=1", "grid_side"),
+        ("model.member={_target_: nowhere.Net}", "nowhere"),
+        ("model.member=Linear", "needs a _target_"),
+        ("trainer.accelerator=tpu", "accelerator"),
+    ],
+)
+def test_bad_settings_give_a_short_error_and_write_nothing(cli, override, cause):
+    status, _, err = cli(*AXES, override)
+    assert status == 1
+    assert cause in err
+    assert "Traceback" not in err
+    assert len(err.splitlines()) < 20
+    assert not list(Path().glob("outputs/*"))
+
+
+def test_a_failed_run_writes_no_metrics_and_its_folder_can_be_used_again(cli):
+    status, _, err = cli(*AXES, "model.learning_rate=1e30", "hydra.run.dir=run")
+    assert (status, "non-finite" in err, "Traceback" in err) == (1, True, False)
+    assert not Path("run/metrics.json").exists()
+    assert cli(*AXES, "hydra.run.dir=run")[0] == 0
+    assert yaml.safe_load(Path("run/config.yaml").read_text())["model"]["learning_rate"] == 0.01
+
+
+def test_a_finished_run_is_never_touched(cli):
+    assert cli(*AXES, "hydra.run.dir=run")[0] == 0
+    before = contents("run")
+    status, _, err = cli(*AXES, "seed=1", "hydra.run.dir=run")
+    assert (status, "holds a finished run" in err) == (1, True)
+    assert contents("run") == before
+
+
+def test_a_sweep_goes_on_after_a_failed_job_and_then_fails(cli):
+    status, _, err = cli(*AXES, "-m", "model.learning_rate=1e30,0.01", "hydra.sweep.dir=sweep")
+    assert (status, "job 0 failed" in err) == (1, True)
+    assert [path.parent.name[0] for path in Path("sweep").glob("*/metrics.json")] == ["1"]
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])
+def test_help_does_not_load_torch(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "rulesplit", *arguments]
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    assert "experiment=NAME" in done.stdout
+    assert "torch" not in done.stderr

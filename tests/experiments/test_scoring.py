@@ -1,0 +1,28 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rulesplit.experiments.scoring import match_members, rule_accuracy
+
+
+def test_accuracy_is_counted_against_each_rule():
+    labels = np.array([[1, 1], [1, 0], [0, 0], [0, 1]], bool)
+    predictions = {"m": np.array([1, 1, 0, 1], bool), "n": ~labels[:, 0]}
+    assert rule_accuracy(predictions, labels) == {
+        "m": {"f1": 0.75, "f2": 0.75},
+        "n": {"f1": 0.0, "f2": 0.5},
+    }
+
+
+@given(rules=st.integers(1, 4), spare=st.integers(0, 2), seed=st.integers(0, 999))
+def test_matching_is_the_best_one_to_one_assignment(rules, spare, seed):
+    table = np.random.default_rng(seed).random((rules + spare, rules))
+    matched = match_members({m: dict(enumerate(row)) for m, row in enumerate(table)})
+    best = max(
+        table[choice, range(rules)].sum() for choice in permutations(range(len(table)), rules)
+    )
+    assert len(set(matched.values())) == rules
+    assert sum(table[m, rule] for rule, m in matched.items()) == pytest.approx(best)
