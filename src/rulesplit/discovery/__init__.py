@@ -1,0 +1,1 @@
+"""The scikit-learn estimator, and descriptions of the rules that it finds."""
