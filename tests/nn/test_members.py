@@ -98,3 +98,12 @@ def test_a_linear_modules_input_gradient_is_its_weight_even_without_grad_mode():
 def test_a_module_with_several_outputs_is_refused():
     with pytest.raises(RuleSplitError, match=r"one log-odds for each row.*\(4, 2\)"):
         ModuleMembers([nn.Linear(3, 2)])(torch.ones(4, 3))
+
+
+def test_a_start_on_columns_covers_every_column_and_leaves_the_linear_half_dense():
+    stacked = StackedMLP(2, 5, 20, generator=torch.Generator().manual_seed(0))
+    stacked.start_on_columns(torch.Generator().manual_seed(0))
+    squares = stacked.w1[:, :10]
+    assert ((squares != 0).sum(2) == 1).all()
+    assert (squares.sum(1) == 2).all()
+    assert stacked.w1[:, 10:].all()

@@ -33,7 +33,7 @@ class Box(nn.Module):
         self.register_buffer("varies", torch.ones(n_features, dtype=torch.bool))
 
     def fit(self, x: NDArray[np.float64]) -> "Box":
-        """Take each column's range, cut at half a 5-95% span beyond that span to resist outliers."""
+        """Take each column's range, but at most twice its 5-95% span, to resist outliers."""
         least, low, high, most = np.quantile(x, [0, 0.05, 0.95, 1], axis=0)
         margin = np.where(high > low, (high - low) / 2, np.inf)
         low, high = np.maximum(least, low - margin), np.minimum(most, high + margin)
