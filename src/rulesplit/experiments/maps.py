@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from torch.quasirandom import SobolEngine
 
 from rulesplit.data.modules import ProblemDataModule
 from rulesplit.files import write_atomically
@@ -20,14 +21,15 @@ def save_maps(
 ) -> None:
     """Evaluate the models on a grid over each plane that a rule uses.
 
-    Further columns are averaged over uniform draws. Arrays are indexed (plane, [model,] row,
+    Further columns are averaged over evenly spread draws. Arrays are indexed (plane, [model,] row,
     column), with the normal model first.
     """
     problem = data.problem
     planes = list(dict.fromkeys(rule.columns for rule in problem.rules))
-    side, draws = (160, 1) if problem.n_features == 2 else (40, 32)
+    side, draws = (160, 1) if problem.n_features == 2 else (48, 32)
     axis = np.linspace(-problem.limit, problem.limit, side)
-    others = problem.uniform(draws, np.random.default_rng(derive_seed(seed, "maps")))
+    sobol = SobolEngine(problem.n_features, scramble=True, seed=derive_seed(seed, "maps"))
+    others = (2 * sobol.draw(draws).double().numpy() - 1) * problem.limit
 
     log_odds, probability, information = [], [], []
     for plane in planes:

@@ -53,7 +53,7 @@ def _figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
 
 def independence() -> Figure:
     """Figure 1: orthogonal gradients everywhere, yet global independence depends on the domain."""
-    figure, axes = _panels(1, 3, height=3.6)
+    figure, axes = _panels(1, 3, height=3.3)
     axis = np.linspace(0.0025, 0.9975, 200)
     for ax, name in zip(axes[0], ("axes", "rotated", "quadratic"), strict=True):
         rules = PROBLEMS[f"toy2d_{name}"].rules
