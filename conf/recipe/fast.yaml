@@ -16,7 +16,7 @@ model:
   lam_ramp: [0.1, 0.4]  # a penalty before the labels are fitted leaves members stuck near linear
   probes: 256
   correlation_weight: 3.0
-  correlation_ramp: [0.3, 0.6]  # after cos², or members trade places between parts of the domain
+  correlation_ramp: [0.2, 0.5]  # behind cos², or members trade rules between regions
   attempts: 3
   good_enough: 0.02
 

@@ -34,7 +34,7 @@ class Recipe:
     lam_ramp: tuple[float, float] = (0.1, 0.4)
     probes: int = 256
     correlation_weight: float = 3.0
-    correlation_ramp: tuple[float, float] = (0.3, 0.6)
+    correlation_ramp: tuple[float, float] = (0.2, 0.5)
 
     attempts: int = 3
     good_enough: float = 0.02
