@@ -8,6 +8,7 @@ model:
   activation: ${paper.activation}
   start: dense
   rescale: false
+  steps: null
   epochs: ${paper.epochs}
   learning_rate: ${paper.learning_rate}
   schedule: constant

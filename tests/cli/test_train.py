@@ -35,7 +35,7 @@ def configured(cli, *overrides):
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 @pytest.mark.parametrize("name", sorted(EXPERIMENTS))
 def test_every_experiment_writes_a_run_whose_scores_match_its_checkpoint(cli, name, recipe):
-    small = ["model.epochs=2", "+normal.epochs=1" if recipe == "fast" else "normal.epochs=1"]
+    small = ["model.steps=null", "model.epochs=2", "++normal.epochs=1"]
     small += ["model.width=16", "model.attempts=1", "data.test_rows=500"]
     size = {"rows_per_class": 300} if name == "toy8d" else {"grid_side": 20}
     small += [f"data.{key}={value}" for key, value in size.items()]
@@ -124,6 +124,7 @@ def test_too_few_or_too_many_members_still_give_a_report(cli, members, unmatched
         ("experiment=toy9d", "experiment/toy9d"),
         ("model.lam=-1", "lam (λ) must not be negative"),
         ("model.n_members=0", "n_members must be a whole number of at least 1"),
+        ("model.epochs=3", "one of model.steps and model.epochs"),
         ("seed=-1", "seed"),
         ("+model.lamda=1", "unknown setting model.lamda"),
         ("data.grid_side=1", "grid_side"),

@@ -74,3 +74,8 @@ def test_local_information_of_linear_members_at_45_degrees():
 def test_a_constant_column_cannot_buy_orthogonality():
     x = np.array([[0.0, 5.0], [1.0, 5.0]])
     assert linear_pair([1.0, 1.0], [1.0, -1.0], x).pairwise_cos2(x) == pytest.approx(1, abs=1e-5)
+
+
+def test_rows_of_the_wrong_width_are_refused_rather_than_broadcast():
+    with pytest.raises(ValueError, match="rows of 3 columns"):
+        Ensemble(Recipe(), 3).log_odds(np.ones((5, 1)))

@@ -96,7 +96,7 @@ def test_a_module_with_dropout_is_seeded_and_is_scored_without_dropout(data):
 @pytest.mark.parametrize(
     ("member", "cause"),
     [
-        (lambda: nn.Linear(5, 1), "cannot take rows of 2 columns"),
+        (lambda: nn.Linear(5, 1), "on rows of 2 columns"),
         (lambda: nn.AdaptiveAvgPool1d(1), "no weights"),
     ],
 )

@@ -27,6 +27,10 @@ def build_experiment(settings: Settings) -> KnownRulesExperiment:
     seed = require_count("seed", settings["seed"], minimum=0)
     model = dict(settings["model"])
     member = model.pop("member")
+    if (model["steps"] is None) == (model["epochs"] is None):
+        raise RuleSplitError("set one of model.steps and model.epochs, and the other to null")
+    if model["steps"] is None:
+        del model["steps"]
     recipe = Recipe(**_known(Recipe, "model", model))
     logger = settings.get("logger")
     runtime = Runtime(

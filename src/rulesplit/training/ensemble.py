@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from rulesplit.data.modules import Batch
 from rulesplit.data.problems import Floats, rule_names
-from rulesplit.errors import DivergenceError
+from rulesplit.errors import DivergenceError, RuleSplitError
 from rulesplit.nn.independence import (
     local_mutual_information,
     mean_over_pairs,
@@ -98,6 +98,9 @@ class Ensemble(pl.LightningModule):
             total = total + lam * terms["probe_penalty"] + weight * terms["correlation"]
         return Loss(total, terms, z_rows, gradients)
 
+    def on_train_end(self) -> None:
+        self._loss_so_far = 0.0  # or a CUDA tensor would stay with the fitted model
+
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         """Log each member's accuracy on each true rule. Nothing in training reads these."""
         x, labels = batch  # (N, D), (N, rules)
@@ -148,9 +151,11 @@ class Ensemble(pl.LightningModule):
 
     @torch.no_grad()
     def _score(self, x: Floats, function: Callable[[Tensor], Tensor]) -> NDArray[np.float64]:
-        chunks = (x[start : start + CHUNK] for start in range(0, len(x), CHUNK))
-        tensors = (torch.tensor(np.array(rows), device=self.device) for rows in chunks)
-        return np.concatenate([function(rows).cpu().double().numpy() for rows in tensors])
+        x = np.require(x, np.float64, ["C", "W"])
+        if x.shape[1:] != (self.n_features,):
+            raise RuleSplitError(f"expected rows of {self.n_features} columns, got shape {x.shape}")
+        chunks = torch.from_numpy(x).split(CHUNK)
+        return torch.cat([function(rows.to(self.device)).cpu() for rows in chunks]).double().numpy()
 
     def _track(self, loss: Loss, y: Tensor) -> None:
         # Summing on the device catches a bad loss at any step without waiting for each one.

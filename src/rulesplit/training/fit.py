@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from rulesplit.data.modules import RowsDataModule
+from rulesplit.data.problems import Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.seeds import derive_seed
 from rulesplit.training.ensemble import Ensemble, MemberFactory
@@ -51,7 +52,7 @@ def fit_ensemble(
         with runtime.isolated(attempt_seed):
             ensemble = Ensemble(settled, n_features, attempt_seed, member)
             ensemble.box.fit(data.x)
-            _check_trainable(ensemble, x[:2])
+            _check_trainable(ensemble, data.x[:2])
             runtime.fit(ensemble, data, settled.steps, stage)
             ensemble.cpu().eval().zero_grad()
             generator = torch.Generator().manual_seed(judging_seed)
@@ -63,14 +64,14 @@ def fit_ensemble(
     return Fitted(ensembles[chosen], objectives, chosen)
 
 
-def _check_trainable(ensemble: Ensemble, rows: torch.Tensor) -> None:
+def _check_trainable(ensemble: Ensemble, rows: Floats) -> None:
     if not ensemble.box.varies.any():
         raise RuleSplitError("every column is constant, so there is no rule to learn")
     try:
-        ensemble(rows)  # this also gives lazy modules their weights
+        ensemble.pairwise_cos2(rows)  # this also gives lazy modules their weights
     except (RuntimeError, TypeError) as error:
         raise RuleSplitError(
-            f"the member cannot take rows of {ensemble.n_features} columns: {error}"
+            f"the member cannot be differentiated on rows of {ensemble.n_features} columns: {error}"
         ) from error
     if not any(weights.requires_grad for weights in ensemble.parameters()):
         raise RuleSplitError("the member has no weights to train")

@@ -79,7 +79,8 @@ class Recipe:
     def normal(self, **changes: Any) -> "Recipe":
         """One such network, trained once on cross-entropy alone."""
         alone = replace(self, n_members=1, lam=0, probes=0, correlation_weight=0, attempts=1)
-        return replace(alone, **changes)
+        own_length: dict[str, Any] = {"epochs": None} if "steps" in changes else {}
+        return replace(alone, **(own_length | changes))
 
     def weights(self, step: int) -> tuple[float, float]:
         """The weights of cos² and of the correlation term at this step.
