@@ -7,6 +7,7 @@ model:
   width: 64
   activation: quadratic
   start: auto
+  logits: 1
   rescale: true
   steps: 3000
   epochs: null

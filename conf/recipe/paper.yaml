@@ -7,6 +7,7 @@ model:
   width: 256
   activation: ${paper.activation}
   start: dense
+  logits: 2  # our reading: the paper is silent, and with 1 the 8D run ends short of its figures
   rescale: false
   steps: null
   epochs: ${paper.epochs}

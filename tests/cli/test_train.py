@@ -85,7 +85,7 @@ def test_the_paper_recipe_is_what_the_authors_ran(cli, name, activation, rate, s
         for each in (experiment.recipe, experiment.normal_recipe)
     )
     expected = {"width": 256, "activation": activation, "start": "dense", "rescale": False}
-    expected |= {"probes": 0, "attempts": 1, "schedule": "constant"}
+    expected |= {"logits": 2, "probes": 0, "attempts": 1, "schedule": "constant"}
     assert asdict(recipe).items() >= (expected | {"learning_rate": rate, "steps": steps}).items()
     assert asdict(normal).items() >= (expected | {"learning_rate": 1e-3, "n_members": 1}).items()
     assert (recipe.weights(0), normal.steps) == ((2.56, 0), normal_steps)

@@ -107,3 +107,12 @@ def test_a_start_on_columns_covers_every_column_and_leaves_the_linear_half_dense
     assert ((squares != 0).sum(2) == 1).all()
     assert (squares.sum(1) == 2).all()
     assert stacked.w1[:, 10:].all()
+
+
+def test_two_logits_give_the_log_odds_of_their_softmax():
+    stacked = StackedMLP(2, 3, 8, "relu", torch.Generator().manual_seed(0), logits=2)
+    stacked.b3.data += torch.tensor([[0.5], [-1.0]])
+    x = torch.randn(4, 3, generator=torch.Generator().manual_seed(1))
+    hidden = (stacked.w2 @ (stacked.w1 @ x.T).relu()).relu()
+    softmax = (stacked.w3.mT @ hidden + stacked.b3).softmax(1)
+    torch.testing.assert_close(stacked(x).sigmoid(), softmax[:, 1])

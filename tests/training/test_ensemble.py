@@ -36,12 +36,12 @@ def literal_loss(ensemble, x, y, probes, lam, weight):
     return total
 
 
-@pytest.mark.parametrize("probes", [0, 9])
+@pytest.mark.parametrize(("probes", "logits"), [(0, 2), (9, 1)])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, probes):
+def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, probes, logits):
     rng = np.random.default_rng(0)
     x, y = torch.tensor(rng.normal(size=(20, 4))), torch.tensor(rng.integers(2, size=20)).double()
-    ensemble = Ensemble(Recipe(3, 12, activation), 4).double()
+    ensemble = Ensemble(Recipe(3, 12, activation, logits=logits), 4).double()
     ensemble.box.fit(x.numpy())
     arguments = x, y, torch.tensor(rng.normal(size=(probes, 4))), 2.56, 0.7
 

@@ -30,7 +30,8 @@ class Members(nn.Module, ABC):
 class StackedMLP(Members):
     """M networks with two hidden layers, held in shared tensors and run by batched products.
 
-    Weights start Glorot-uniform and biases at zero, as in the paper.
+    Weights start Glorot-uniform and biases at zero, as in the paper. With `logits=2` a member ends
+    in a two-class softmax, whose log-odds is the difference of its outputs.
 
     >>> members = StackedMLP(3, n_features=8, width=16, generator=torch.Generator().manual_seed(0))
     >>> log_odds, gradients = members.with_gradients(torch.zeros(5, 8))
@@ -45,6 +46,7 @@ class StackedMLP(Members):
         width: int,
         activation: str = "quadratic",
         generator: torch.Generator | None = None,
+        logits: int = 1,
     ) -> None:
         super().__init__()
         self.first, self.second = (kind() for kind in ACTIVATIONS[activation])
@@ -59,7 +61,7 @@ class StackedMLP(Members):
 
         self.w1, self.b1 = glorot(width, n_features), zeros(width)
         self.w2, self.b2 = glorot(width, width), zeros(width)
-        self.w3, self.b3 = glorot(width, 1), zeros(1)
+        self.w3, self.b3 = glorot(width, logits), zeros(logits)
 
     @torch.no_grad()
     def start_on_columns(self, generator: torch.Generator | None = None) -> None:
@@ -79,12 +81,19 @@ class StackedMLP(Members):
     def forward(self, x: Tensor) -> Tensor:
         h1 = self.first(self.w1 @ x.T + self.b1)  # (M, H, B)
         h2 = self.second(torch.baddbmm(self.b2, self.w2, h1))
-        return torch.baddbmm(self.b3, self.w3.mT, h2).squeeze(1)
+        w3, b3 = self._head()
+        return torch.baddbmm(b3, w3.mT, h2).squeeze(1)
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        weights = self.w1, self.b1, self.w2, self.b2, self.w3, self.b3
+        weights = self.w1, self.b1, self.w2, self.b2, *self._head()
         z, g = LogOddsAndGradients.apply(x.T.contiguous(), self.first, self.second, *weights)
         return z.squeeze(1), g.mT
+
+    def _head(self) -> tuple[Tensor, Tensor]:
+        """The weights (M, H, 1) and bias (M, 1, 1) that give the log-odds."""
+        if self.w3.shape[2] == 1:
+            return self.w3, self.b3
+        return self.w3.diff(dim=2), self.b3.diff(dim=1)
 
 
 class ModuleMembers(Members):

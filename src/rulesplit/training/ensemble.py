@@ -66,7 +66,7 @@ class Ensemble(pl.LightningModule):
         if member is None:
             generator = torch.Generator().manual_seed(derive_seed(seed, "weights"))
             shape = recipe.n_members, n_features, recipe.width
-            self.members = StackedMLP(*shape, recipe.activation, generator)
+            self.members = StackedMLP(*shape, recipe.activation, generator, recipe.logits)
             if recipe.start == "columns":
                 self.members.start_on_columns(generator)
         else:

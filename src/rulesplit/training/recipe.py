@@ -23,6 +23,7 @@ class Recipe:
     width: int = 64
     activation: str = "quadratic"
     start: str = "auto"
+    logits: int = 1
     rescale: bool = True
 
     steps: int = 3000
@@ -43,6 +44,7 @@ class Recipe:
         checked: dict[str, Any] = {
             "n_members": require_count("n_members", self.n_members),
             "width": require_count("width", self.width),
+            "logits": require_count("logits", self.logits),
             "steps": require_count("steps", self.steps),
             "epochs": None if self.epochs is None else require_count("epochs", self.epochs),
             "learning_rate": require_number("learning_rate", self.learning_rate, positive=True),
@@ -57,6 +59,7 @@ class Recipe:
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         _require_choice("activation", self.activation, tuple(ACTIVATIONS))
+        _require_choice("logits", self.logits, (1, 2))
         _require_choice("start", self.start, STARTS)
         _require_choice("schedule", self.schedule, SCHEDULES)
         _require_choice("rescale", self.rescale, (True, False))
