@@ -21,7 +21,9 @@ model:
   attempts: 3
   good_enough: 0.02
 
-normal: {}  # the same network and schedule
+normal:  # an ordinary network, with the same width and schedule
+  activation: relu
+  start: dense
 
 baselines:
   svm_rows: 10000  # its time grows with the square of the rows

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -40,6 +42,12 @@ class Baselines:
             "svm": SVC(gamma="auto", random_state=state),
         }
         for name in tqdm(models, desc="baselines", unit="model", disable=not progress_bar):
-            rows = slice(self.svm_rows if name == "svm" else None)
+            rows = self._svm_subset(y) if name == "svm" else slice(None)
             model = models[name].fit(x[rows], y[rows])
             yield name, model, float(model.score(x[rows], y[rows]))
+
+    def _svm_subset(self, y: Labels) -> NDArray[np.intp]:
+        # Its kernel is so narrow that away from the rows it predicts its intercept's sign,
+        # which a slightly uneven subset would flip.
+        half = None if self.svm_rows is None else self.svm_rows // 2
+        return np.sort(np.concatenate([np.flatnonzero(y == label)[:half] for label in (0, 1)]))

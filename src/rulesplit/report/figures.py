@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import BoundaryNorm, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from rulesplit.data.problems import PROBLEMS, Floats, KnownRule, rule_names
 from rulesplit.experiments.folder import FIGURES, HISTORY, MAPS, Run
@@ -18,6 +17,7 @@ from rulesplit.report.tables import label, model_order
 
 NEGATIVE, POSITIVE = "#2166ac", "#b2182b"
 RULE_COLOURS = ("#000000", "#009e73", "#e69f00", "#8e44ad")
+LOG_ODDS_LEVELS = (-300, -100, -30, -10, -3, 0, 3, 10, 30, 100, 300)
 Maps = dict[str, Any]
 
 
@@ -85,19 +85,18 @@ def _training_rows(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
 def _log_odds(run: Run, rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
     models = _networks(run)
     columns = min(len(models), 4)
-    figure, axes = _panels(-(-len(models) // columns), columns, width=3.6)
+    figure, axes = _panels(-(-len(models) // columns), columns, extra=1)
     for ax, (model, index) in zip(axes.flat, models.items(), strict=False):
         z = maps["log_odds"][0, index]
-        reach = max(float(np.abs(z).max()), 1e-6)
-        # Round levels that include zero, so that the colour changes at the decision boundary.
-        levels = MaxNLocator(16, symmetric=True).tick_values(-reach, reach)
-        filled = ax.contourf(maps["axis"], maps["axis"], z, levels, cmap="RdBu_r")
-        figure.colorbar(filled, ax=ax, shrink=0.75)
+        norm = BoundaryNorm(LOG_ODDS_LEVELS, 256, extend="both")
+        style = {"cmap": "RdBu_r", "norm": norm, "extend": "both"}
+        filled = ax.contourf(maps["axis"], maps["axis"], z, LOG_ODDS_LEVELS, **style)
         _boundaries(ax, rules, maps["planes"][0], maps)
         scores = ", ".join(f"{r} {a:.3f}" for r, a in run.metrics["accuracy"][model].items())
         ax.set_title(f"{label(model)}\n{scores}", fontsize=10)
     for ax in axes.flat[len(models) :]:
         ax.set_axis_off()
+    figure.colorbar(filled, ax=axes, shrink=0.9, ticks=LOG_ODDS_LEVELS, label="log-odds")
     return figure
 
 
