@@ -85,7 +85,7 @@ def _training_rows(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
 def _log_odds(run: Run, rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
     models = _networks(run)
     columns = min(len(models), 4)
-    figure, axes = _panels(-(-len(models) // columns), columns, extra=1)
+    figure, axes = _panels(-(-len(models) // columns), columns, height=3.4, extra=1)
     for ax, (model, index) in zip(axes.flat, models.items(), strict=False):
         z = maps["log_odds"][0, index]
         norm = BoundaryNorm(LOG_ODDS_LEVELS, 256, extend="both")
