@@ -17,7 +17,9 @@ model:
   lam_ramp: [0, 0]
   probes: 0
   correlation_weight: 0
+  correlation_ramp: [0, 0]
   attempts: 1
+  good_enough: 0
 
 normal:
   epochs: 50

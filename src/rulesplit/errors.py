@@ -28,3 +28,9 @@ def require_number(name: str, value: object, positive: bool = False) -> float:
         bound = "be greater than 0" if positive else "not be negative"
         raise RuleSplitError(f"{name} must {bound}, got {value!r}")
     return number
+
+
+def require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    """Refuse `value` unless it is one of `choices`."""
+    if value not in choices:
+        raise RuleSplitError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")

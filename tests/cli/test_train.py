@@ -125,6 +125,11 @@ def test_too_few_or_too_many_members_still_give_a_report(cli, members, unmatched
         ("model.lam=-1", "lam (λ) must not be negative"),
         ("model.n_members=0", "n_members must be a whole number of at least 1"),
         ("model.epochs=3", "one of model.steps and model.epochs"),
+        ("+lam=5", "unknown setting lam"),
+        ("baselines.enabled=no", "baselines.enabled must be one of True, False"),
+        ("--experiment", "without dashes"),
+        ("hydra.run.dir=runs (old)", "two sets of quotes"),
+        ("hydra.run.dir=/dev/null/run", "Not a directory"),
         ("seed=-1", "seed"),
         ("+model.lamda=1", "unknown setting model.lamda"),
         ("data.grid_side=1", "grid_side"),
@@ -138,7 +143,7 @@ def test_bad_settings_give_a_short_error_and_write_nothing(cli, override, cause)
     assert status == 1
     assert cause in err
     assert "Traceback" not in err
-    assert len(err.splitlines()) < 20
+    assert len(err.splitlines()) < 10
     assert not list(Path().glob("outputs/*"))
 
 

@@ -133,3 +133,11 @@ def test_bad_input_is_named_and_leaves_no_fitted_model(settings, x, y, cause):
     assert len(str(error.value)) < 150
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_a_failed_refit_names_the_column_and_keeps_the_earlier_model():
+    model = quick(random_state=0).fit(X, Y)
+    before = model.predict_proba(X)
+    with pytest.raises(ValueError, match="column 'dose'"):
+        model.fit(pd.DataFrame({"dose": [1, np.nan]}), [0, 1])
+    assert np.array_equal(model.predict_proba(X), before)

@@ -45,3 +45,9 @@ def test_a_truncated_checkpoint_is_refused(tmp_path, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(RuleSplitError, match="damaged"):
         load_ensemble(path)
+
+
+def test_the_wrong_kind_of_member_is_refused(tmp_path):
+    save_ensemble(Ensemble(Recipe(), 3), tmp_path / "last.ckpt")
+    with pytest.raises(RuleSplitError, match="do not fit"):
+        load_ensemble(tmp_path / "last.ckpt", lambda: nn.Linear(3, 1))

@@ -15,6 +15,8 @@ from rulesplit.training.recipe import Recipe
 from rulesplit.training.runtime import Runtime
 
 Settings = dict[str, Any]
+GROUPS = {"data", "model", "normal", "baselines", "trainer", "logger", "paper"}
+TOP_LEVEL = GROUPS | {"name", "recipe_name", "seed"}
 
 
 def resolve(config: DictConfig) -> Settings:
@@ -24,6 +26,7 @@ def resolve(config: DictConfig) -> Settings:
 
 def build_experiment(settings: Settings) -> KnownRulesExperiment:
     """Check every setting and make the data, before anything is written."""
+    _refuse_unknown(settings, TOP_LEVEL)
     seed = require_count("seed", settings["seed"], minimum=0)
     model = dict(settings["model"])
     member = model.pop("member")
@@ -51,9 +54,14 @@ def build_experiment(settings: Settings) -> KnownRulesExperiment:
 
 
 def _known(kind: type, group: str, values: Settings) -> Settings:
-    if unknown := values.keys() - {field.name for field in fields(kind)}:
-        raise RuleSplitError(f"unknown setting {group}.{min(unknown)}")
+    _refuse_unknown(values, {field.name for field in fields(kind)}, f"{group}.")
     return values
+
+
+def _refuse_unknown(values: Settings, known: set[str], prefix: str = "") -> None:
+    # Hydra suggests a + after any typo, and the added key would then do nothing.
+    if unknown := values.keys() - known:
+        raise RuleSplitError(f"unknown setting {prefix}{min(unknown)}")
 
 
 def _make_member(node: object) -> nn.Module:

@@ -24,9 +24,7 @@ def main() -> None:
         if sys.argv[1:2] == ["train"]:
             from rulesplit.cli.train import train
 
-            # Hydra reads the rest. Its parser rejects -m between overrides, so that goes first.
-            sys.argv[1:] = sorted(sys.argv[2:], key=lambda word: word not in ("-m", "--multirun"))
-            train()
+            train(sys.argv[2:])
         else:
             folder = parser.parse_args().folder
             from rulesplit.report.page import write_report

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,11 +19,12 @@ from rulesplit.seeds import derive_seed
 Batch = tuple[Tensor, Tensor]
 
 
-def require_finite(x: Floats) -> None:
+def require_finite(x: Floats, names: Sequence[str | int] | None = None) -> None:
     """Refuse rows that hold NaN or infinity, and say where."""
     if not np.isfinite(x).all():
-        row, column = np.argwhere(~np.isfinite(x))[0]
-        raise RuleSplitError(f"the inputs hold NaN or infinity (row {row}, column {column})")
+        row, index = np.argwhere(~np.isfinite(x))[0].tolist()
+        column = names[index] if names else index
+        raise RuleSplitError(f"the inputs hold NaN or infinity (row {row}, column {column!r})")
 
 
 @dataclass(frozen=True)

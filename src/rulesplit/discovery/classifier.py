@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from rulesplit.data.modules import RowsDataModule, require_finite
 from rulesplit.data.problems import Floats
 from rulesplit.discovery.rules import describe_rules, disagreement, shuffle_columns
-from rulesplit.errors import RuleSplitError, require_count
+from rulesplit.errors import RuleSplitError, require_choice, require_count
 from rulesplit.seeds import derive_seed
 from rulesplit.training.fit import fit_ensemble
 from rulesplit.training.recipe import Recipe
-from rulesplit.training.runtime import Runtime
+from rulesplit.training.runtime import DEVICES, Runtime
 
 
 class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,7 +41,7 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_rules_: the number of rules.
         rules_: a `Rule` for each, with the columns that it uses.
         disagreement_: how often each two rules differ on column-shuffled rows, (n_rules, n_rules).
-        objective_: the final training loss for each rule.
+        objective_: the final training loss, divided by the number of rules.
         ensemble_: the trained LightningModule.
 
     >>> X = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
@@ -74,7 +75,15 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Train on rows X (N, D) and labels y (N,) of two classes."""
+        """Train on rows X (N, D) and labels y (N,) of two classes. A failure changes nothing."""
+        # Validation records the columns, so the work is done on a copy.
+        fitted = copy(self)
+        fitted._fit(X, y)
+        self.__dict__ = fitted.__dict__
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
+        require_choice("device", self.device, DEVICES)
         recipe = Recipe(
             n_members=require_count("n_rules", self.n_rules),
             lam=self.lam,
@@ -86,6 +95,7 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         runtime, seed = Runtime(self.device), self._seed()
         x, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
+        require_finite(x, self._columns())
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) > 2:
@@ -99,17 +109,15 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.ensemble_, self.objective_ = fitted.ensemble, fitted.objectives[fitted.chosen]
 
         shuffled = shuffle_columns(data.x, np.random.default_rng(derive_seed(seed, "shuffle")))
-        names = list(getattr(self, "feature_names_in_", range(x.shape[1])))
         accuracy = ((self._probabilities(data.x) > 0.5) == data.y[:, None]).mean(0).tolist()
-        self.rules_ = describe_rules(self._probabilities, shuffled, names, accuracy)
+        self.rules_ = describe_rules(self._probabilities, shuffled, self._columns(), accuracy)
         self.disagreement_ = disagreement(self._probabilities(shuffled).round())
-        return self
 
     def predict_rules_proba(self, X: ArrayLike) -> Floats:
         """Each rule's probability of `classes_[1]`, (N, n_rules_)."""
         check_is_fitted(self, "ensemble_")
         x = validate_data(self, X, dtype=np.float64, ensure_all_finite=False, reset=False)
-        require_finite(x)
+        require_finite(x, self._columns())
         return self._probabilities(x)
 
     def predict_rules(self, X: ArrayLike) -> NDArray[Any]:
@@ -131,6 +139,9 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+    def _columns(self) -> list[str | int]:
+        return list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
 
     def _probabilities(self, x: Floats) -> Floats:
         probabilities: Floats = expit(self.ensemble_.log_odds(x))

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tqdm import tqdm
 
 from rulesplit.data.problems import Floats, Labels
-from rulesplit.errors import require_count
+from rulesplit.errors import require_choice, require_count
 from rulesplit.seeds import derive_seed
 
 
@@ -25,6 +25,7 @@ class Baselines:
     svm_rows: int | None = None
 
     def __post_init__(self) -> None:
+        require_choice("baselines.enabled", self.enabled, (True, False))
         if self.svm_rows is not None:
             require_count("svm_rows", self.svm_rows, minimum=100)
 

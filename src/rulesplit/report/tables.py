@@ -86,7 +86,7 @@ def group_runs(runs: list[Run]) -> list[Group]:
         varying = [key for key in keys if len({each.get(key) for each in settings}) > 1]
         variants: dict[str, list[Run]] = {}
         for run, each in zip(family, settings, strict=True):
-            variant = " ".join(f"{key}={each.get(key, 'null')}" for key in varying)
+            variant = " ".join(f"{key}={each[key]}" for key in varying if key in each)
             variants.setdefault(variant, []).append(run)
         for variant, members in variants.items():
             groups.append(Group(sorted(members, key=lambda run: run.config["seed"]), variant))

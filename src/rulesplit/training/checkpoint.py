@@ -1,7 +1,6 @@
 """Fitted ensembles on disk: tensors and primitives only, so loading runs no stored code."""
 
 import io
-import pickle
 from dataclasses import asdict
 from pathlib import Path
 
@@ -36,7 +35,7 @@ def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ense
     content = io.BytesIO(Path(path).read_bytes())
     try:
         saved = torch.load(content, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError) as error:
+    except Exception as error:  # torch raises many kinds, depending on the bytes
         raise RuleSplitError(f"{path} is damaged, or is not a rulesplit checkpoint") from error
     if not isinstance(saved, dict) or "format" not in saved:
         raise RuleSplitError(f"{path} is not a rulesplit checkpoint")
@@ -47,5 +46,8 @@ def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ense
             f"{path} holds custom modules: pass member=, a function that makes one"
         )
     ensemble = Ensemble(Recipe(**saved["recipe"]), saved["n_features"], saved["seed"], member)
-    ensemble.load_state_dict(saved["state_dict"])
+    try:
+        ensemble.load_state_dict(saved["state_dict"])
+    except RuntimeError as error:
+        raise RuleSplitError(f"the weights in {path} do not fit this kind of member") from error
     return ensemble.eval()

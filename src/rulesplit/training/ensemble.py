@@ -135,7 +135,7 @@ class Ensemble(pl.LightningModule):
 
     @torch.no_grad()
     def objective(self, x: Tensor, y: Tensor, probes: Tensor) -> float:
-        """The training loss at full weights, for each member. Restarts are compared by it."""
+        """The training loss at full weights, divided by M. Restarts are compared by it."""
         loss = self.loss(x, y, probes, self.recipe.lam, self.recipe.correlation_weight).total
         self._require_finite(loss, self.recipe.steps)
         return float(loss) / self.recipe.n_members

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rulesplit.errors import RuleSplitError, require_count, require_number
+from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.nn.members import ACTIVATIONS
 
 STARTS = ("auto", "dense", "columns")
@@ -58,11 +58,11 @@ class Recipe:
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-        _require_choice("activation", self.activation, tuple(ACTIVATIONS))
-        _require_choice("logits", self.logits, (1, 2))
-        _require_choice("start", self.start, STARTS)
-        _require_choice("schedule", self.schedule, SCHEDULES)
-        _require_choice("rescale", self.rescale, (True, False))
+        require_choice("activation", self.activation, tuple(ACTIVATIONS))
+        require_choice("logits", self.logits, (1, 2))
+        require_choice("start", self.start, STARTS)
+        require_choice("schedule", self.schedule, SCHEDULES)
+        require_choice("rescale", self.rescale, (True, False))
         if self.correlation_weight and self.probes < 2:
             raise RuleSplitError("correlation_weight needs at least 2 probes; or set it to 0")
 
@@ -117,8 +117,3 @@ def _require_ramp(name: str, value: object) -> tuple[float, float]:
         if start <= end <= 1:
             return start, end
     raise RuleSplitError(f"{name} must be [start, end] with 0 ≤ start ≤ end ≤ 1, got {value!r}")
-
-
-def _require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise RuleSplitError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")

@@ -17,7 +17,9 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.seed import isolate_rng
 from tqdm import tqdm
 
-from rulesplit.errors import RuleSplitError, require_count
+from rulesplit.errors import RuleSplitError, require_choice, require_count
+
+DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,10 @@ class Runtime:
     logger: Callable[[str], Logger] | None = None
 
     def __post_init__(self) -> None:
-        if self.accelerator not in ("auto", "cpu", "cuda"):
-            raise RuleSplitError(f"accelerator must be auto, cpu or cuda; got {self.accelerator!r}")
+        require_choice("accelerator", self.accelerator, DEVICES)
+        require_choice("progress_bar", self.progress_bar, (True, False))
         if self.accelerator == "cuda" and not torch.cuda.is_available():
-            raise RuleSplitError("the accelerator is set to cuda, but torch finds no CUDA device")
+            raise RuleSplitError("cuda was asked for, but torch finds no CUDA device")
         if self.threads is not None:
             require_count("threads", self.threads)
         require_count("log_points", self.log_points)
