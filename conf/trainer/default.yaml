@@ -1,5 +1,5 @@
 accelerator: auto  # cuda where torch finds it, or else cpu
-threads: 1  # at width 64 a second thread costs more CPU time than it saves
+threads: 1  # steps at width 64 are too small to share between threads
 log_points: 50
 validations: 10
 progress_bar: true
