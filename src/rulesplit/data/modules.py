@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, TensorDataset
 
 from rulesplit.data.problems import PROBLEMS, Floats
-from rulesplit.errors import RuleSplitError, require_count
+from rulesplit.errors import RuleSplitError, require_choice, require_count
 from rulesplit.seeds import derive_seed
 
 Batch = tuple[Tensor, Tensor]
@@ -31,7 +31,7 @@ def require_finite(x: Floats, names: Sequence[str | int] | None = None) -> None:
 class Batches:
     """Endless full batches, a function of the seed alone. Each epoch visits every row.
 
-    Indexing tensors on the device is several times cheaper than a DataLoader.
+    Indexing tensors on the device avoids a DataLoader's cost for each row.
     """
 
     x: Tensor
@@ -100,8 +100,7 @@ class ProblemDataModule(RowsDataModule):
         batch_size: int = 128,
         seed: int = 0,
     ) -> None:
-        if problem not in PROBLEMS:
-            raise RuleSplitError(f"unknown problem {problem!r}; choose from {', '.join(PROBLEMS)}")
+        require_choice("problem", problem, tuple(PROBLEMS))
         if (grid_side is None) == (rows_per_class is None):
             raise RuleSplitError("set one of grid_side and rows_per_class, and the other to null")
         self.problem = PROBLEMS[problem]
