@@ -42,3 +42,8 @@ def test_one_cycle_peaks_once_and_ends_near_zero():
 def test_starts_take_turns_unless_one_is_chosen():
     assert [Recipe().for_attempt(n, 2, 1).start for n in (1, 2)] == ["dense", "columns"]
     assert {Recipe(start="dense").for_attempt(n, 9, 1).start for n in (1, 2)} == {"dense"}
+
+
+def test_steps_given_for_the_normal_model_replace_the_recipes_epochs():
+    normal = Recipe(epochs=200).normal(epochs=50, steps=7)
+    assert normal.for_attempt(1, 2, steps_per_epoch=5).steps == 7

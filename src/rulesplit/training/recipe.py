@@ -82,8 +82,9 @@ class Recipe:
     def normal(self, **changes: Any) -> "Recipe":
         """One such network, trained once on cross-entropy alone."""
         alone = replace(self, n_members=1, lam=0, probes=0, correlation_weight=0, attempts=1)
-        own_length: dict[str, Any] = {"epochs": None} if "steps" in changes else {}
-        return replace(alone, **(own_length | changes))
+        if "steps" in changes:
+            changes["epochs"] = None  # or the recipe's epochs would override them
+        return replace(alone, **changes)
 
     def weights(self, step: int) -> tuple[float, float]:
         """The weights of cos² and of the correlation term at this step.
