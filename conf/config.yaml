@@ -5,13 +5,15 @@ defaults:
   - trainer: default
   - logger: csv
   - recipe: fast
+  - recipe/model: ${model}_${recipe}
+  - optional recipe/experiment: ${experiment}_${recipe}
   - experiment: null
   - override hydra/hydra_logging: disabled
   - override hydra/job_logging: disabled
 
 seed: 0
+task: synthetic
 name: ${hydra:runtime.choices.experiment}
-recipe_name: ${hydra:runtime.choices.recipe}
 
 baselines:
   enabled: false

@@ -1,10 +1,15 @@
+import json
 import sys
+from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from hypothesis import settings
 
+from rulesplit.cli.build import build_experiment
 from rulesplit.cli.main import main
+from rulesplit.data.sprite_files import load_sprites
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -13,6 +18,38 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def _one_thread():
     torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def sprite_cache(tmp_path_factory):
+    """Keeps the tests out of the user's own cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RULESPLIT_CACHE", str(folder))
+        yield folder
+    (folder / "dsprites.bits").unlink(missing_ok=True)  # pytest would keep 377 MB
+
+
+@pytest.fixture(scope="session")
+def sprites(sprite_cache):
+    return load_sprites(cache=str(sprite_cache))
+
+
+@pytest.fixture
+def metrics():
+    """Read a run folder's results."""
+    return lambda folder: json.loads(Path(folder, "metrics.json").read_text())
+
+
+@pytest.fixture
+def configured(cli):
+    """Build the experiment that some overrides describe, untrained."""
+
+    def build(*overrides):
+        _, out, _ = cli("train", *overrides, "~logger", "--cfg", "job", "--resolve")
+        return build_experiment(yaml.safe_load(out))
+
+    return build
 
 
 @pytest.fixture

@@ -30,6 +30,13 @@ def require_number(name: str, value: object, positive: bool = False) -> float:
     return number
 
 
+def require_text(name: str, value: object) -> str:
+    """Return `value`, or refuse it unless it is a string with something in it."""
+    if not isinstance(value, str) or not value:
+        raise RuleSplitError(f"{name} must be text, got {value!r}")
+    return value
+
+
 def require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     """Refuse `value` unless it is one of `choices`."""
     if value not in choices:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes | memoryview) -> None:
     """Replace `path` with `content` (text as UTF-8) in one step, or leave it as it was."""
     staged = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

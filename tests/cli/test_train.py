@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from dataclasses import asdict
@@ -7,7 +6,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rulesplit.cli.build import build_experiment
 from rulesplit.data.modules import ProblemDataModule, RowsDataModule
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.training.checkpoint import load_ensemble
@@ -18,23 +16,20 @@ AXES = "train", "experiment=toy2d_axes", *QUICK
 EXPERIMENTS = [path.stem for path in (Path(__file__).parents[2] / "conf/experiment").iterdir()]
 
 
-def metrics(folder):
-    return json.loads(Path(folder, "metrics.json").read_text())
+def test_every_experiment_config_has_a_test():
+    # The last three are run in test_images.py.
+    assert set(EXPERIMENTS) == {*PROBLEMS, "dsprites_vae", "dsprites", "slack_pixels"}
 
 
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def configured(cli, *overrides):
-    """The experiment that these overrides describe, untrained."""
-    _, out, _ = cli("train", *overrides, "~logger", "--cfg", "job", "--resolve")
-    return build_experiment(yaml.safe_load(out))
-
-
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
-@pytest.mark.parametrize("name", sorted(EXPERIMENTS))
-def test_every_experiment_writes_a_run_whose_scores_match_its_checkpoint(cli, name, recipe):
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_every_synthetic_experiment_writes_a_run_whose_scores_match_its_checkpoint(
+    cli, metrics, name, recipe
+):
     small = ["model.steps=null", "model.epochs=2", "++normal.epochs=1"]
     small += ["model.width=16", "model.attempts=1", "data.test_rows=500"]
     size = {"rows_per_class": 300} if name == "toy8d" else {"grid_side": 20}
@@ -58,15 +53,15 @@ def test_every_experiment_writes_a_run_whose_scores_match_its_checkpoint(cli, na
     assert out.endswith(f"Report: {folder.resolve() / 'report.html'}\n")
 
 
-def test_the_default_run_recovers_both_rules_and_the_normal_model_neither(cli):
+def test_the_default_run_recovers_both_rules_and_the_normal_model_neither(cli, metrics):
     assert cli("train", "experiment=toy2d_rotated", "seed=100", "hydra.run.dir=run")[0] == 0
     assert min(metrics("run")["recovery"].values()) >= 0.98
     assert max(metrics("run")["accuracy"]["normal"].values()) < 0.85
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_the_fast_recipe_is_the_estimators_default(cli, name):
-    experiment = configured(cli, f"experiment={name}")
+def test_the_fast_recipe_is_the_estimators_default(configured, name):
+    experiment = configured(f"experiment={name}")
     assert experiment.recipe == Recipe(n_members=len(PROBLEMS[name].rules))
     assert (
         experiment.data.batch_size
@@ -78,8 +73,10 @@ def test_the_fast_recipe_is_the_estimators_default(cli, name):
     ("name", "activation", "rate", "steps", "normal_steps"),
     [("toy2d_quadratic", "softplus", 1e-3, 250, 250), ("toy8d", "relu", 1e-4, 39_200, 9800)],
 )
-def test_the_paper_recipe_is_what_the_authors_ran(cli, name, activation, rate, steps, normal_steps):
-    experiment = configured(cli, f"experiment={name}", "recipe=paper")
+def test_the_paper_recipe_is_what_the_authors_ran(
+    configured, name, activation, rate, steps, normal_steps
+):
+    experiment = configured(f"experiment={name}", "recipe=paper")
     recipe, normal = (
         each.for_attempt(1, experiment.data.x.shape[1], experiment.data.steps_per_epoch)
         for each in (experiment.recipe, experiment.normal_recipe)
@@ -91,7 +88,7 @@ def test_the_paper_recipe_is_what_the_authors_ran(cli, name, activation, rate, s
     assert (recipe.weights(0), normal.steps) == ((2.56, 0), normal_steps)
 
 
-def test_the_same_seed_gives_the_same_numbers_in_a_sweep_and_in_a_new_process(cli):
+def test_the_same_seed_gives_the_same_numbers_in_a_sweep_and_in_a_new_process(cli, metrics):
     assert cli(*AXES, "-m", "seed=1,0", "hydra.sweep.dir=sweep")[0] == 0
     command = [sys.executable, "-m", "rulesplit", *AXES, "seed=0", "hydra.run.dir=again"]
     subprocess.run(command, check=True, capture_output=True)
@@ -101,7 +98,7 @@ def test_the_same_seed_gives_the_same_numbers_in_a_sweep_and_in_a_new_process(cl
     assert zero["objectives"] != one["objectives"]
 
 
-def test_a_module_named_in_the_config_is_the_member(cli):
+def test_a_module_named_in_the_config_is_the_member(cli, metrics):
     member = "model.member={_target_: torch.nn.Linear, in_features: 2, out_features: 1}"
     status, _, err = cli(
         *AXES, member, "model.steps=400", "model.learning_rate=0.1", "hydra.run.dir=r"
@@ -112,7 +109,7 @@ def test_a_module_named_in_the_config_is_the_member(cli):
 
 
 @pytest.mark.parametrize(("members", "unmatched"), [(1, 1), (5, 0)])
-def test_too_few_or_too_many_members_still_give_a_report(cli, members, unmatched):
+def test_too_few_or_too_many_members_still_give_a_report(cli, metrics, members, unmatched):
     assert cli(*AXES, f"model.n_members={members}", "hydra.run.dir=run")[0] == 0
     assert list(metrics("run")["recovery"].values()).count(None) == unmatched
     assert ("no member" in Path("run/report.html").read_text("utf-8")) == bool(unmatched)

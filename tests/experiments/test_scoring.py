@@ -5,7 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesplit.experiments.scoring import match_members, rule_accuracy
+from rulesplit.experiments.scoring import (
+    factor_information,
+    information_gap,
+    match_members,
+    rule_accuracy,
+)
 
 
 def test_accuracy_is_counted_against_each_rule():
@@ -26,3 +31,15 @@ def test_matching_is_the_best_one_to_one_assignment(rules, spare, seed):
     )
     assert len(set(matched.values())) == rules
     assert sum(table[m, rule] for rule, m in matched.items()) == pytest.approx(best)
+
+
+def test_mig_is_one_for_a_latent_a_factor_and_zero_for_copies_or_mixtures():
+    factors = np.indices((4, 5)).reshape(2, -1).T
+    a, b = factors.T.astype(float)
+
+    def mig(*latents):
+        return information_gap(factor_information(np.stack(latents, axis=1), factors))
+
+    assert mig(-b, 100 * a, np.zeros(20)) == pytest.approx(1)
+    assert mig(a, a, b) == pytest.approx(0.5)
+    assert mig(a + b, a - b) == pytest.approx(0)

@@ -4,7 +4,8 @@ import torch
 from torch import nn
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.training.checkpoint import load_ensemble, save_ensemble
+from rulesplit.training.beta_vae import BetaVAE, VAERecipe
+from rulesplit.training.checkpoint import load_ensemble, load_vae, save_ensemble, save_vae
 from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.recipe import Recipe
 
@@ -51,3 +52,34 @@ def test_the_wrong_kind_of_member_is_refused(tmp_path):
     save_ensemble(Ensemble(Recipe(), 3), tmp_path / "last.ckpt")
     with pytest.raises(RuleSplitError, match="do not fit"):
         load_ensemble(tmp_path / "last.ckpt", lambda: nn.Linear(3, 1))
+
+
+@pytest.mark.parametrize("network", ["broadcast", "paper"])
+def test_a_saved_vae_encodes_the_same_and_is_frozen(tmp_path, network):
+    vae = BetaVAE(VAERecipe(network, latents=np.int64(4), patches=None), seed=3)
+    for weights in vae.parameters():
+        weights.data *= 1.1
+    save_vae(vae, tmp_path / "last.ckpt")
+    loaded = load_vae(tmp_path / "last.ckpt")
+    bits = np.random.default_rng(0).integers(256, size=(3, 512), dtype=np.uint8)
+    assert np.array_equal(loaded.posterior(bits), vae.posterior(bits))
+    assert not any(weights.requires_grad for weights in loaded.parameters())
+
+
+def test_an_ensemble_and_a_vae_are_not_taken_for_each_other(tmp_path):
+    save_ensemble(Ensemble(Recipe(), 3), tmp_path / "ensemble")
+    save_vae(BetaVAE(VAERecipe()), tmp_path / "vae")
+    with pytest.raises(RuleSplitError, match="holds an ensemble, not a VAE"):
+        load_vae(tmp_path / "ensemble")
+    with pytest.raises(RuleSplitError, match="holds a VAE, not an ensemble"):
+        load_ensemble(tmp_path / "vae")
+
+
+def test_a_flipped_bit_among_the_weights_is_noticed(tmp_path):
+    path = tmp_path / "last.ckpt"
+    save_vae(BetaVAE(VAERecipe()), path)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(RuleSplitError, match="damaged"):
+        load_vae(path)

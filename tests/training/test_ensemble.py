@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+from rulesplit.data.modules import RowsDataModule
 from rulesplit.nn.members import ACTIVATIONS
 from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.recipe import Recipe
@@ -79,3 +80,26 @@ def test_a_constant_column_cannot_buy_orthogonality():
 def test_rows_of_the_wrong_width_are_refused_rather_than_broadcast():
     with pytest.raises(ValueError, match="rows of 3 columns"):
         Ensemble(Recipe(), 3).log_odds(np.ones((5, 1)))
+
+
+@pytest.mark.parametrize(
+    ("weights", "cos2"), [("equal", 0), ("varying", 9 / 10), ("spread", 19**2 / (10 * 37))]
+)
+def test_gradient_weights_decide_what_a_constant_column_can_hide(weights, cos2):
+    # The gradients (1, 1, 3) and (1, 2, −1) are orthogonal only through the constant column.
+    x = np.array([[1.0, 3, 7], [-1, -3, 7]])
+    recipe = Recipe(rescale=False, gradient_weights=weights)
+    ensemble = Ensemble(recipe, 3, member=lambda: torch.nn.Linear(3, 1))
+    for member, slopes in zip(ensemble.members.each, ([1.0, 1, 3], [1.0, 2, -1]), strict=True):
+        member.weight.data = torch.tensor([slopes])
+    ensemble.adapt_to(RowsDataModule(x, [0, 1]))
+    assert ensemble.pairwise_cos2(x) == pytest.approx(cos2, abs=1e-6)
+
+
+def test_probes_are_unlabelled_rows_where_the_data_has_some():
+    data = RowsDataModule([[0.0], [1.0]], [0, 1])
+    data.unlabelled = np.array([[5.0], [6.0], [7.0]])
+    ensemble = Ensemble(Recipe(), 1)
+    ensemble.adapt_to(data)
+    assert ensemble.probes(100, seed=0).unique().tolist() == [5, 6, 7]
+    assert "unlabelled" not in ensemble.state_dict()

@@ -1,22 +1,37 @@
 """Turn a composed config into plain objects, so that nothing below the command knows Hydra."""
 
-from dataclasses import fields
-from typing import Any, cast
+from collections.abc import Callable
+from inspect import signature
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, cast
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from torch import nn
 
-from rulesplit.errors import RuleSplitError, require_count
+from rulesplit.data.digits import DigitsDataModule
+from rulesplit.data.images import ImagesDataModule
+from rulesplit.data.latents import LatentsDataModule
+from rulesplit.data.sprite_files import Sprites, load_sprites
+from rulesplit.errors import RuleSplitError, require_choice, require_count, require_text
 from rulesplit.experiments.baselines import Baselines
-from rulesplit.experiments.known_rules import KnownRulesExperiment
+from rulesplit.experiments.dsprites import SpritesExperiment, frozen_vae
+from rulesplit.experiments.known_rules import SyntheticExperiment
+from rulesplit.experiments.pretraining import PretrainingExperiment
+from rulesplit.experiments.slack_pixels import SlackPixelsExperiment
+from rulesplit.training.beta_vae import VAERecipe
 from rulesplit.training.recipe import Recipe
 from rulesplit.training.runtime import Runtime
 
 Settings = dict[str, Any]
-GROUPS = {"data", "model", "normal", "baselines", "trainer", "logger", "paper"}
-TOP_LEVEL = GROUPS | {"name", "recipe_name", "seed"}
+Built = TypeVar("Built")
+COMMON = {"name", "task", "recipe_name", "seed", "data", "model", "trainer", "logger"}
+
+
+class Experiment(Protocol):
+    def run(self, folder: Path) -> dict[str, Any]:
+        """Write checkpoints and maps into `folder`, and return the metrics."""
 
 
 def resolve(config: DictConfig) -> Settings:
@@ -24,38 +39,94 @@ def resolve(config: DictConfig) -> Settings:
     return cast(Settings, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
 
 
-def build_experiment(settings: Settings) -> KnownRulesExperiment:
+def build_experiment(settings: Settings) -> Experiment:
     """Check every setting and make the data, before anything is written."""
-    _refuse_unknown(settings, TOP_LEVEL)
+    require_choice("task", settings["task"], tuple(TASKS))
+    build, groups = TASKS[settings["task"]]
+    _refuse_unknown({k: v for k, v in settings.items() if v is not None}, COMMON | groups)
     seed = require_count("seed", settings["seed"], minimum=0)
+    logger = settings.get("logger")
+    runtime = _call(
+        Runtime,
+        "trainer",
+        settings["trainer"],
+        logger=(lambda stage: _instantiate("logger", logger, name=stage)) if logger else None,
+    )
+    return build(settings, runtime=runtime, seed=seed)
+
+
+def _synthetic(settings: Settings, **common: Any) -> Experiment:
+    models = _known_rules_models(settings)
+    return SyntheticExperiment(data=_instantiate("data", settings["data"]), **models, **common)
+
+
+def _vae(settings: Settings, **common: Any) -> Experiment:
+    recipe = _call(VAERecipe, "model", settings["model"])
+    sprites, rest = _sprites(settings["data"])
+    data = _call(ImagesDataModule, "data", rest, bits=sprites.bits)
+    return PretrainingExperiment(data, sprites.source, recipe, **common)
+
+
+def _dsprites(settings: Settings, runtime: Runtime, seed: int) -> Experiment:
+    models, rest = _known_rules_models(settings), dict(settings["data"])
+    path = rest.pop("vae")
+    vae = frozen_vae(None if path is None else require_text("data.vae", path))
+    sprites, rest = _sprites(rest)
+    with runtime.isolated(seed):
+        encode = vae.to(runtime.device).posterior
+        data = _call(LatentsDataModule, "data", rest, bits=sprites.bits, encode=encode)
+    return SpritesExperiment(
+        data=data, vae=vae.cpu(), source=sprites.source, runtime=runtime, seed=seed, **models
+    )
+
+
+def _slack_pixels(settings: Settings, **common: Any) -> Experiment:
+    ensemble = _ensemble(settings)
+    data = _call(DigitsDataModule, "data", settings["data"])
+    return SlackPixelsExperiment(data=data, **ensemble, **common)
+
+
+# Each task's builder, and the further groups of settings that it reads.
+TASKS: dict[str, tuple[Callable[..., Experiment], set[str]]] = {
+    "synthetic": (_synthetic, {"normal", "baselines", "paper"}),
+    "vae": (_vae, set()),
+    "dsprites": (_dsprites, {"normal", "baselines"}),
+    "slack_pixels": (_slack_pixels, set()),
+}
+
+
+def _sprites(data: Settings) -> tuple[Sprites, Settings]:
+    """The images that `data` names, and its other settings."""
+    rest = dict(data)
+    return load_sprites(**{key: rest.pop(key) for key in signature(load_sprites).parameters}), rest
+
+
+def _ensemble(settings: Settings) -> Settings:
     model = dict(settings["model"])
     member = model.pop("member")
     if (model["steps"] is None) == (model["epochs"] is None):
         raise RuleSplitError("set one of model.steps and model.epochs, and the other to null")
     if model["steps"] is None:
         del model["steps"]
-    recipe = Recipe(**_known(Recipe, "model", model))
-    logger = settings.get("logger")
-    runtime = Runtime(
-        **_known(Runtime, "trainer", settings["trainer"]),
-        logger=(lambda stage: _instantiate("logger", logger, name=stage)) if logger else None,
-    )
+    recipe = _call(Recipe, "model", model)
     if member is not None:
         _make_member(member)
-    return KnownRulesExperiment(
-        recipe=recipe,
-        normal_recipe=recipe.normal(**_known(Recipe, "normal", settings["normal"])),
-        baselines=Baselines(**_known(Baselines, "baselines", settings["baselines"])),
-        runtime=runtime,
-        data=_instantiate("data", settings["data"]),
-        seed=seed,
-        member=None if member is None else lambda: _make_member(member),
-    )
+    return {"recipe": recipe, "member": None if member is None else lambda: _make_member(member)}
 
 
-def _known(kind: type, group: str, values: Settings) -> Settings:
-    _refuse_unknown(values, {field.name for field in fields(kind)}, f"{group}.")
-    return values
+def _known_rules_models(settings: Settings) -> Settings:
+    ensemble = _ensemble(settings)
+    _refuse_unknown(settings["normal"], set(signature(Recipe).parameters), "normal.")
+    return {
+        **ensemble,
+        "normal_recipe": ensemble["recipe"].normal(**settings["normal"]),
+        "baselines": _call(Baselines, "baselines", settings["baselines"]),
+    }
+
+
+def _call(kind: Callable[..., Built], group: str, values: Settings, **given: Any) -> Built:
+    _refuse_unknown(values, signature(kind).parameters.keys() - given, f"{group}.")
+    return kind(**values, **given)
 
 
 def _refuse_unknown(values: Settings, known: set[str], prefix: str = "") -> None:

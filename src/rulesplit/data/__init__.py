@@ -1,1 +1,5 @@
-"""Problems with known rules, and the LightningDataModules that feed the ensemble."""
+"""Known rules, sprites and digits, and the LightningDataModules that serve them."""
+
+from rulesplit.data.sprites import render_sprites
+
+__all__ = ["render_sprites"]

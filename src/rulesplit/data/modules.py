@@ -4,19 +4,26 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader
 
-from rulesplit.data.problems import PROBLEMS, Floats
+from rulesplit.data.problems import PROBLEMS, Floats, Labels, rule_names
 from rulesplit.errors import RuleSplitError, require_choice, require_count
 from rulesplit.seeds import derive_seed
 
 Batch = tuple[Tensor, Tensor]
+ScoredBatch = tuple[Tensor, dict[str, Tensor]]  # rows, and each rule's labels of them
+
+
+def one_batch(batch: Any) -> DataLoader[Any]:
+    """A loader of this batch alone, which leaves the global random state as it is."""
+    return DataLoader([batch], batch_size=None, generator=torch.Generator())  # type: ignore[arg-type]
 
 
 def require_finite(x: Floats, names: Sequence[str | int] | None = None) -> None:
@@ -31,26 +38,40 @@ def require_finite(x: Floats, names: Sequence[str | int] | None = None) -> None:
 class Batches:
     """Endless full batches, a function of the seed alone. Each epoch visits every row.
 
-    Indexing tensors on the device avoids a DataLoader's cost for each row.
+    Indexing tensors on the device avoids a DataLoader's cost for each row. With `noise`, each
+    value is drawn afresh from a normal distribution with that standard deviation.
     """
 
     x: Tensor
     y: Tensor
     size: int
     seed: int
+    noise: Tensor | None = None
 
     def __iter__(self) -> Iterator[Batch]:
+        generator, noise_seed = torch.Generator(self.x.device), derive_seed(self.seed, "noise")
+        for step, rows in enumerate(self._rows()):
+            x = self.x.index_select(0, rows)
+            if self.noise is not None:
+                generator.manual_seed((noise_seed + step) % 2**32)
+                x.addcmul_(self.noise[rows], torch.empty_like(x).normal_(generator=generator))
+            yield x, self.y.index_select(0, rows)
+
+    def _rows(self) -> Iterator[Tensor]:
         rows = len(self.x)
         for epoch in itertools.count():
             order = np.random.default_rng(derive_seed(self.seed, "order", epoch)).permutation(rows)
             # Topping up the last batch avoids a noisy step on a handful of rows.
             order = np.resize(order, (math.ceil(rows / self.size), self.size))
-            for batch in torch.from_numpy(order).to(self.x.device):
-                yield self.x.index_select(0, batch), self.y.index_select(0, batch)
+            yield from torch.from_numpy(order).to(self.x.device)
 
 
 class RowsDataModule(pl.LightningDataModule):
     """Numeric rows (N, D) with labels 0 and 1. They stay in float64 until they are scaled."""
+
+    slack: Labels | None = None  # (D,), columns that carry nothing although they vary
+    unlabelled: Floats | None = None  # rows to use as probes, in place of points of the box
+    noise: Floats | None = None  # (N, D), see `Batches`
 
     def __init__(self, x: ArrayLike, y: ArrayLike, batch_size: int = 128, seed: int = 0) -> None:
         super().__init__()
@@ -73,23 +94,36 @@ class RowsDataModule(pl.LightningDataModule):
         return math.ceil(len(self.x) / self.batch_size)
 
     def train_dataloader(self) -> Batches:
-        x, y = self._on_device(self.x, self.y)
-        return Batches(x, y, self.batch_size, self.seed)
+        noise = None if self.noise is None else self._on_device(self.noise)
+        x, y = self._on_device(self.x), self._on_device(self.y).float()
+        return Batches(x, y, self.batch_size, self.seed, noise)
 
-    def val_dataloader(self) -> Iterable[Batch]:
+    def val_dataloader(self) -> Iterable[ScoredBatch]:
         return []
 
-    def _on_device(self, x: ArrayLike, y: ArrayLike) -> Batch:
+    def _on_device(self, values: ArrayLike) -> Tensor:
         device = self.trainer.strategy.root_device if self.trainer else None
-        return torch.as_tensor(x, device=device), torch.as_tensor(y, device=device).float()
+        return torch.as_tensor(values, device=device)
 
 
-class ProblemDataModule(RowsDataModule):
-    """A problem with known rules. Give `grid_side` for a grid, or `rows_per_class` for a sample.
+class KnownRulesDataModule(RowsDataModule):
+    """Training rows on which some rules agree, and test rows that cover the whole domain.
 
-    The test rows cover the whole domain, and each rule's labels of them are its test set.
-    They reach the ensemble through validation, which only logs.
+    Each rule's labels of the test rows are its test set. They reach the ensemble through
+    validation, which only logs.
     """
+
+    rules: list[str]
+    test_x: Floats
+    test_labels: Labels  # (N, rules)
+
+    def val_dataloader(self) -> Iterable[ScoredBatch]:
+        labels = dict(zip(self.rules, self._on_device(self.test_labels.T), strict=True))
+        return one_batch((self._on_device(self.test_x), labels))
+
+
+class ProblemDataModule(KnownRulesDataModule):
+    """A synthetic problem. Give `grid_side` for a grid, or `rows_per_class` for a sample."""
 
     def __init__(
         self,
@@ -113,7 +147,4 @@ class ProblemDataModule(RowsDataModule):
         rng = np.random.default_rng(derive_seed(seed, "test rows"))
         self.test_x = self.problem.uniform(require_count("test_rows", test_rows), rng)
         self.test_labels = self.problem.labels(self.test_x)
-
-    def val_dataloader(self) -> Iterable[Batch]:
-        whole = TensorDataset(*(t[None] for t in self._on_device(self.test_x, self.test_labels)))
-        return DataLoader(whole, batch_size=None, generator=torch.Generator())
+        self.rules = rule_names(len(self.problem.rules))

@@ -1,5 +1,6 @@
 """The run folder: claiming it, marking it finished, and reading it back."""
 
+import io
 import json
 import platform
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from filelock import FileLock, Timeout
 
@@ -18,8 +20,13 @@ from rulesplit.files import write_atomically
 FORMAT = 1
 CONFIG, VERSIONS, METRICS = "config.yaml", "versions.json", "metrics.json"
 CHECKPOINT, NORMAL_CHECKPOINT = "last.ckpt", "normal.ckpt"
+VAE_CHECKPOINT, PLAIN_CHECKPOINT = "vae.ckpt", "plain.ckpt"
 MAPS, HISTORY, FIGURES = "maps.npz", "history", "figures"
 _LOCK = ".rulesplit.lock"
+_LEFTOVERS = (
+    *(CHECKPOINT, NORMAL_CHECKPOINT, VAE_CHECKPOINT, PLAIN_CHECKPOINT, MAPS),
+    *(f"{HISTORY}/*/metrics.csv", f"{HISTORY}/vae/reconstructions_*.png", f"{FIGURES}/*.png"),
+)
 _PACKAGES = ("rulesplit", "torch", "pytorch-lightning", "hydra-core", "numpy", "scikit-learn")
 
 
@@ -40,13 +47,19 @@ def claim(folder: Path, config: dict[str, Any]) -> Iterator[None]:
         versions = {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}}
         write_atomically(folder / VERSIONS, json.dumps(versions, indent=2) + "\n")
         write_atomically(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
-        leftovers = CHECKPOINT, NORMAL_CHECKPOINT, MAPS
-        for pattern in (*leftovers, f"{HISTORY}/*/metrics.csv", f"{FIGURES}/*.png"):
+        for pattern in _LEFTOVERS:
             for stale in folder.glob(pattern):
                 stale.unlink()
         yield
     finally:
         lock.release()
+
+
+def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    """Write an .npz file atomically."""
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    write_atomically(path, buffer.getvalue())
 
 
 def finish(folder: Path, metrics: dict[str, Any]) -> None:
@@ -76,6 +89,15 @@ class Run:
     config: dict[str, Any]
     metrics: dict[str, Any]
 
+    @property
+    def task(self) -> str:
+        return str(self.config.get("task", "synthetic"))
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether models were scored on known rules. Other runs have a table of `measures`."""
+        return self.task in ("synthetic", "dsprites")
+
 
 def read_run(folder: Path) -> Run:
     """Read a finished run."""
@@ -87,12 +109,15 @@ def read_run(folder: Path) -> Run:
         raise RuleSplitError(f"{folder} has a damaged {METRICS} or {CONFIG}") from error
     if found != FORMAT:
         raise RuleSplitError(f"{folder} has format {found}; this version reads format {FORMAT}")
-    needed = {"accuracy", "recovery", "matched", "train_accuracy", "train_cpu_seconds"}
-    if missing := needed - metrics.keys():
-        raise RuleSplitError(f"{folder / METRICS} lacks {', '.join(sorted(missing))}")
     if not isinstance(config, dict) or not {"name", "recipe_name", "seed", "data"} <= config.keys():
         raise RuleSplitError(f"{folder} has a damaged {CONFIG}")
-    return Run(folder, config, metrics)
+    run = Run(folder, config, metrics)
+    needed = (
+        {"accuracy", "recovery", "matched", "train_accuracy"} if run.has_rules else {"measures"}
+    )
+    if missing := (needed | {"train_cpu_seconds"}) - metrics.keys():
+        raise RuleSplitError(f"{folder / METRICS} lacks {', '.join(sorted(missing))}")
+    return run
 
 
 def find_runs(root: Path) -> tuple[list[Run], list[Path]]:

@@ -1,30 +1,31 @@
 """An experiment on a problem with known rules: train every model, then score it."""
 
 import time
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-import torch
-
-from rulesplit.data.modules import ProblemDataModule
+from rulesplit.data.modules import KnownRulesDataModule, ProblemDataModule
 from rulesplit.data.problems import Labels
 from rulesplit.experiments.baselines import Baselines
 from rulesplit.experiments.folder import CHECKPOINT, MAPS, NORMAL_CHECKPOINT
 from rulesplit.experiments.maps import save_maps
 from rulesplit.experiments.scoring import match_members, rule_accuracy
 from rulesplit.training.checkpoint import save_ensemble
-from rulesplit.training.ensemble import MemberFactory, member_names
+from rulesplit.training.ensemble import Ensemble, MemberFactory, member_names
 from rulesplit.training.fit import fit_ensemble
 from rulesplit.training.recipe import Recipe
 from rulesplit.training.runtime import Runtime
 
+Data = TypeVar("Data", bound=KnownRulesDataModule)
+
 
 @dataclass(frozen=True)
-class KnownRulesExperiment:
+class KnownRulesExperiment(ABC, Generic[Data]):
     """The ensemble, the normal model and any baselines, on the same rows."""
 
-    data: ProblemDataModule
+    data: Data
     recipe: Recipe
     normal_recipe: Recipe
     baselines: Baselines
@@ -36,6 +37,10 @@ class KnownRulesExperiment:
         """Write the checkpoints and maps into `folder`, and return the metrics."""
         with self.runtime.isolated(self.seed):
             return self._run(folder)
+
+    @abstractmethod
+    def record(self, folder: Path, normal: Ensemble, ensemble: Ensemble) -> dict[str, Any]:
+        """Write what this problem's figures need, and return any metrics of its own."""
 
     def _run(self, folder: Path) -> dict[str, Any]:
         data, common = self.data, (self.data, self.seed, self.runtime, self.member)
@@ -58,8 +63,7 @@ class KnownRulesExperiment:
         for name, model, score in baselines:
             predictions[name], train_accuracy[name] = model.predict(data.test_x), score
 
-        save_maps(folder / MAPS, data, normal, ensemble, self.seed)
-        accuracy = rule_accuracy(predictions, data.test_labels)
+        accuracy = rule_accuracy(predictions, data.test_labels, data.rules)
         matched = match_members({member: accuracy[member] for member in members})
         return {
             "accuracy": accuracy,
@@ -72,6 +76,14 @@ class KnownRulesExperiment:
             "chosen": fitted.chosen,
             "steps": ensemble.recipe.steps,
             "train_cpu_seconds": cpu_seconds,
-            "device": torch.cuda.get_device_name() if self.runtime.device == "cuda" else "cpu",
-            "threads": torch.get_num_threads(),
+            **self.runtime.describe(),
+            **self.record(folder, normal, ensemble),
         }
+
+
+class SyntheticExperiment(KnownRulesExperiment[ProblemDataModule]):
+    """The paper's 2D and 8D problems."""
+
+    def record(self, folder: Path, normal: Ensemble, ensemble: Ensemble) -> dict[str, Any]:
+        save_maps(folder / MAPS, self.data, normal, ensemble, self.seed)
+        return {}

@@ -1,6 +1,5 @@
 """Arrays from which the figures are drawn, so that drawing needs neither torch nor a model."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from scipy.special import expit
 from torch.quasirandom import SobolEngine
 
 from rulesplit.data.modules import ProblemDataModule
-from rulesplit.files import write_atomically
+from rulesplit.experiments.folder import save_arrays
 from rulesplit.seeds import derive_seed
 from rulesplit.training.ensemble import Ensemble
 
@@ -52,6 +51,4 @@ def save_maps(
         "probability": np.array(probability, np.float32),
         "information": np.array(information, np.float32),
     }
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
-    write_atomically(path, buffer.getvalue())
+    save_arrays(path, arrays)

@@ -32,13 +32,18 @@ class Box(nn.Module):
         self.register_buffer("radius", torch.ones(n_features, dtype=torch.float64))
         self.register_buffer("varies", torch.ones(n_features, dtype=torch.bool))
 
-    def fit(self, x: NDArray[np.float64]) -> "Box":
-        """Take each column's range, but at most twice its 5-95% span, to resist outliers."""
+    def fit(self, x: NDArray[np.float64], slack: NDArray[np.bool_] | None = None) -> "Box":
+        """Take each column's range, but at most twice its 5-95% span, to resist outliers.
+
+        `slack` marks further columns to treat as constant.
+        """
         least, low, high, most = np.quantile(x, [0, 0.05, 0.95, 1], axis=0)
         margin = np.where(high > low, (high - low) / 2, np.inf)
         low, high = np.maximum(least, low - margin), np.minimum(most, high + margin)
         # A spread of a few units in the last place is rounding, as in 0.1 + 0.2 against 0.3.
         varies = high - low > 4 * np.spacing(np.abs(low))
+        if slack is not None:
+            varies &= ~slack
         self.centre.copy_(torch.from_numpy(low / 2 + high / 2))
         self.radius.copy_(torch.from_numpy(np.where(varies, high / 2 - low / 2, 0)))
         self.varies.copy_(torch.from_numpy(varies))

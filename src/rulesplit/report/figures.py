@@ -1,31 +1,14 @@
-"""Our versions of the paper's Figures 1 to 5, the map of Equation 1, and training curves."""
+"""Which figures each kind of run gets."""
 
-import csv
-import io
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import BoundaryNorm, LogNorm
 from matplotlib.figure import Figure
 
-from rulesplit.data.problems import PROBLEMS, Floats, KnownRule, rule_names
-from rulesplit.experiments.folder import FIGURES, HISTORY, MAPS, Run
+from rulesplit.experiments.folder import FIGURES, MAPS, Run
 from rulesplit.files import write_atomically
-from rulesplit.report.tables import label, model_order
-
-NEGATIVE, POSITIVE = "#2166ac", "#b2182b"
-RULE_COLOURS = ("#000000", "#009e73", "#e69f00", "#8e44ad")
-LOG_ODDS_LEVELS = (-300, -100, -30, -10, -3, 0, 3, 10, 30, 100, 300)
-Maps = dict[str, Any]
-
-
-def png(figure: Figure) -> bytes:
-    """The figure as a PNG file."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
-    return buffer.getvalue()
+from rulesplit.report import curves, images, planes
+from rulesplit.report.panels import Maps, png
 
 
 def save_figures(run: Run) -> None:
@@ -38,141 +21,19 @@ def save_figures(run: Run) -> None:
 
 
 def _figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
-    rules = PROBLEMS[run.config["data"]["problem"]].rules
-    yield "data", _training_rows(rules, maps)
-    if len(maps["planes"]) == 1:
-        yield "log_odds", _log_odds(run, rules, maps)
+    if "traversals" in maps:
+        yield "traversals", images.traversals(maps)
+    if run.task == "synthetic":
+        yield from planes.figures(run, maps)
+    elif run.task == "dsprites":
+        yield "accuracy", images.accuracy(run)
+        yield "walks", images.walks(run, maps)
+    elif run.task == "vae":
+        yield "reconstructions", images.reconstructions(maps)
+        yield "factors", images.factors(run)
+        if history := curves.read_history(run, "vae"):
+            yield "vae_curves", curves.vae(run, history)
     else:
-        yield "projections", _projections(run, rules, maps)
-    yield "information", _information(rules, maps)
-    history = run.folder / HISTORY / run.metrics["chosen"] / "metrics.csv"
-    if history.exists():
-        rows = list(csv.DictReader(history.read_text(encoding="utf-8").splitlines()))
-        yield "curves", _curves(run, rows)
-
-
-def independence() -> Figure:
-    """Figure 1: orthogonal gradients everywhere, yet global independence depends on the domain."""
-    figure, axes = _panels(1, 3, height=3.3)
-    axis = np.linspace(0.0025, 0.9975, 200)
-    for ax, name in zip(axes[0], ("axes", "rotated", "quadratic"), strict=True):
-        rules = PROBLEMS[f"toy2d_{name}"].rules
-        values = [rule.function(*np.meshgrid(axis, axis)) for rule in rules]
-        for value, rule, colour in zip(values, rules, RULE_COLOURS, strict=False):
-            ax.contour(axis, axis, value, 9, colors=colour, linewidths=0.9, linestyles="solid")
-            ax.plot([], [], color=colour, label=rule.formula)
-        # Independent values would fill the cells of a quantile table evenly.
-        edges = [np.quantile(value, np.linspace(0, 1, 9)) for value in values]
-        joint = np.histogram2d(values[0].ravel(), values[1].ravel(), edges)[0] / axis.size**2
-        apart = np.outer(joint.sum(1), joint.sum(0))
-        nats = abs(np.sum(joint[joint > 0] * np.log(joint[joint > 0] / apart[joint > 0])))
-        ax.set_title(f"{name}\nglobal information {nats:.2f} nats", fontsize=10)
-        ax.set_aspect("equal")
-        ax.legend(loc="upper left", fontsize=8, framealpha=0.95)
-    return figure
-
-
-def _training_rows(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
-    figure, axes = _panels(1, len(maps["planes"]), extra=0.8)
-    colours = np.where(maps["y"], POSITIVE, NEGATIVE)
-    for ax, plane in zip(axes[0], maps["planes"], strict=True):
-        ax.scatter(*maps["x"][:, plane].T, c=colours, s=4, linewidths=0)
-        shown = _boundaries(ax, rules, plane, maps)
-        ax.set_title(" and ".join(shown), fontsize=10)
-    return figure
-
-
-def _log_odds(run: Run, rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
-    models = _networks(run)
-    columns = min(len(models), 4)
-    figure, axes = _panels(-(-len(models) // columns), columns, height=3.4, extra=1)
-    for ax, (model, index) in zip(axes.flat, models.items(), strict=False):
-        z = maps["log_odds"][0, index]
-        norm = BoundaryNorm(LOG_ODDS_LEVELS, 256, extend="both")
-        style = {"cmap": "RdBu_r", "norm": norm, "extend": "both"}
-        filled = ax.contourf(maps["axis"], maps["axis"], z, LOG_ODDS_LEVELS, **style)
-        _boundaries(ax, rules, maps["planes"][0], maps)
-        scores = ", ".join(f"{r} {a:.3f}" for r, a in run.metrics["accuracy"][model].items())
-        ax.set_title(f"{label(model)}\n{scores}", fontsize=10)
-    for ax in axes.flat[len(models) :]:
-        ax.set_axis_off()
-    figure.colorbar(filled, ax=axes, shrink=0.9, ticks=LOG_ODDS_LEVELS, label="log-odds")
-    return figure
-
-
-def _projections(run: Run, rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
-    models = _networks(run)
-    figure, axes = _panels(len(models), len(maps["planes"]), width=2.3, height=2.3, extra=1)
-    for row, (model, index) in zip(axes, models.items(), strict=True):
-        for ax, plane, means in zip(row, maps["planes"], maps["probability"], strict=True):
-            image = _image(ax, maps, means[index], cmap="RdBu_r", vmin=0, vmax=1)
-            shown = _boundaries(ax, rules, plane, maps)
-            accuracy = run.metrics["accuracy"][model]
-            scores = ", ".join(f"{rule} {accuracy[rule]:.3f}" for rule in shown)
-            ax.set_title(f"{label(model)}: {scores}", fontsize=9)
-    figure.colorbar(image, ax=axes, shrink=0.4, label="mean probability of class 1")
-    return figure
-
-
-def _information(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
-    figure, axes = _panels(1, len(maps["planes"]), extra=0.8)
-    for ax, plane, nats in zip(axes[0], maps["planes"], maps["information"], strict=True):
-        image = _image(ax, maps, np.maximum(nats, 1e-5), cmap="YlOrRd", norm=LogNorm(1e-5, 1))
-        _boundaries(ax, rules, plane, maps)
-    figure.colorbar(image, ax=axes, shrink=0.85, label="nats")
-    return figure
-
-
-def _curves(run: Run, rows: list[dict[str, str]]) -> Figure:
-    def plot(ax: Axes, key: str, name: str, **style: Any) -> None:
-        if points := [(int(row["step"]) + 1, float(row[key])) for row in rows if row.get(key)]:
-            ax.plot(*zip(*points, strict=True), label=name, **style)
-
-    figure, axes = _panels(1, 2, width=4.6)
-    losses, accuracy = axes[0]
-    for term in ("cross_entropy", "penalty", "probe_penalty", "correlation"):
-        plot(losses, f"train/{term}", term.replace("_", " "))
-    losses.set_yscale("symlog", linthresh=1e-4)
-    losses.set(xlabel="step", title="Loss terms, unweighted", ylim=(0, None))
-    for (rule, member), colour in zip(run.metrics["matched"].items(), RULE_COLOURS, strict=False):
-        plot(accuracy, f"rule_accuracy/{member}/{rule}", rule, color=colour, marker=".")
-    accuracy.set(xlabel="step", title="Accuracy of each rule's member")
-    for ax in axes[0]:
-        ax.legend(fontsize=8)
-    return figure
-
-
-def _networks(run: Run) -> dict[str, int]:
-    """The networks in display order, each with its index in the maps."""
-    stored = [name for name in run.metrics["accuracy"] if name.startswith(("normal", "member_"))]
-    return {name: stored.index(name) for name in model_order(run) if name in stored}
-
-
-def _panels(
-    rows: int, columns: int, width: float = 3.0, height: float = 3.1, extra: float = 0.0
-) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(columns * width + extra, rows * height), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
-
-
-def _image(ax: Axes, maps: Maps, values: Floats, **style: Any) -> Any:
-    return ax.pcolormesh(maps["axis"], maps["axis"], values, shading="nearest", **style)
-
-
-def _boundaries(ax: Axes, rules: tuple[KnownRule, ...], plane: Any, maps: Maps) -> list[str]:
-    """Frame a plane, draw the true boundaries that lie in it, and return their rules' names."""
-    low, high = maps["axis"][[0, -1]]
-    axis = np.linspace(low, high, 200)
-    shown: list[str] = []
-    for name, rule in zip(rule_names(len(rules)), rules, strict=True):
-        if rule.columns == tuple(plane):
-            values, colour = rule.function(*np.meshgrid(axis, axis)), RULE_COLOURS[len(shown)]
-            ax.contour(axis, axis, values, [0], colors=colour, linewidths=1.2)
-            shown.append(name)
-    names = ("x", "y") if len(maps["planes"]) == 1 else [f"$x_{c + 1}$" for c in plane]
-    ax.set(xlim=(low, high), ylim=(low, high), xticks=[low, 0, high], yticks=[low, 0, high])
-    ax.set_xlabel(names[0], labelpad=0)
-    ax.set_ylabel(names[1], labelpad=-6)
-    ax.set_aspect("equal")
-    ax.tick_params(labelsize=8)
-    return shown
+        yield "slack", images.slack(run, maps)
+    if run.has_rules and (history := curves.read_history(run, run.metrics["chosen"])):
+        yield "curves", curves.ensemble(run, history)

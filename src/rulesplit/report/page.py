@@ -9,7 +9,8 @@ from rulesplit.data.problems import PROBLEMS
 from rulesplit.errors import RuleSplitError
 from rulesplit.experiments.folder import FIGURES, Run, find_runs
 from rulesplit.files import write_atomically
-from rulesplit.report import figures, tables
+from rulesplit.report import planes, tables
+from rulesplit.report.panels import png
 
 CAPTIONS = {
     "data": "Training rows (red is class 1) lie where all rules agree. Lines are the true "
@@ -19,14 +20,46 @@ CAPTIONS = {
     "uniformly. A member that learned one rule is flat on the other planes.",
     "information": "Local mutual information between members (Equation 1), as a mean over pairs. "
     "It is near zero where their gradients are orthogonal.",
+    "traversals": "Each active latent, swept from its 1st to its 99th percentile with the others "
+    "held, and decoded.",
+    "slack": "Each pixel's share of the squared input gradient, as a mean over test images. Dots "
+    "mark slack pixels, which never vary in training.",
+    "accuracy": "Each network's accuracy on the confounded training rows, and on held-out images "
+    "labelled by one factor.",
+    "walks": "From one image, 80 steps of 0.05 along each network's normalised gradient over the "
+    "active latents, decoded every ten. A member that learned one rule changes one factor.",
+    "reconstructions": "Sprites, and the decodings of their posterior means.",
+    "factors": "Mutual information of each latent with each true factor, as a share of the "
+    "factor's entropy. MIG is the mean gap between the two largest values of a row.",
+    "vae_curves": "Training of the VAE.",
     "curves": "Training of the ensemble. The accuracies on true rules are logged, never used.",
 }
-# Keyed by the figure and by whether the problem is two-dimensional.
+NOTES = {
+    "dsprites": ["Each rule asks whether one factor of a sprite is above its median."],
+    "vae": [
+        "reconstruction and kl are in nats an image.",
+        "mig is the mutual information gap, from 0 (entangled) to 1.",
+    ],
+    "slack_pixels": [
+        "slack_share is the share of the squared gradient on pixels that never vary.",
+        "cos2 is over all pixels; cos2_by_spread weights each by its standard deviation.",
+    ],
+}
+SOURCES = {
+    "rendered": "dSprites, rendered from its geometry",
+    "official": "the official dSprites file",
+    "file": "a file in the layout of dSprites, without the official checksum",
+}
+# Keyed by the figure and by whether the run lacks the 8D projections.
 PAPER_NUMBERS = {
     ("data", True): 2,
     ("log_odds", True): 3,
     ("data", False): 4,
     ("projections", False): 5,
+    ("traversals", True): 6,
+    ("slack", True): 7,
+    ("accuracy", True): 8,
+    ("walks", True): 9,
 }
 
 
@@ -45,28 +78,37 @@ def write_report(root: Path) -> str:
         lstrip_blocks=True,
     )
     skipped = [str(folder.relative_to(root)) for folder in unfinished]
+    synthetic = any(run.task == "synthetic" for run in runs)
     page = templates.get_template("report.html").render(
         groups=groups,
         unfinished=skipped,
-        independence=_data_uri(figures.png(figures.independence())),
+        independence=_data_uri(png(planes.independence())) if synthetic else None,
+        published=tables.published_text,
         label=tables.label,
         model_order=tables.model_order,
-        formulas=_formulas,
+        notes=_notes,
         figures_of=_figures,
         heat=_heat,
     )
     write_atomically(root / "summary.csv", tables.summary_csv(groups))
     write_atomically(root / "report.html", page)
 
-    blocks = [tables.run_text(runs[0])] if len(runs) == 1 else list(map(tables.group_text, groups))
+    alone = len(runs) == 1 and runs[0].has_rules
+    blocks = [tables.run_text(runs[0])] if alone else list(map(tables.group_text, groups))
     if skipped:
         blocks.append(f"Not finished, and left out: {', '.join(skipped)}")
     return "\n\n".join([*blocks, f"Report: {root / 'report.html'}"])
 
 
-def _formulas(run: Run) -> list[str]:
-    problem = PROBLEMS.get(run.config["data"].get("problem"))
-    return [rule.formula for rule in problem.rules] if problem else []
+def _notes(run: Run) -> list[str]:
+    """What the columns of a run's table mean, and where its data came from."""
+    if problem := PROBLEMS.get(run.config["data"].get("problem")):
+        return [f"f{i} = {rule.formula}" for i, rule in enumerate(problem.rules, start=1)]
+    source = run.metrics.get("source", {}).get("kind")
+    return [
+        *NOTES.get(run.task, []),
+        *([f"Images: {SOURCES.get(source, source)}."] if source else []),
+    ]
 
 
 def _figures(run: Run) -> list[dict[str, str]]:

@@ -8,6 +8,7 @@ PUBLISHED: dict[str, dict[str, tuple[float, ...]]] = {
     "toy2d_axes": {"diverse": (0.99, 0.99), "normal": (0.76, 0.74)},
     "toy2d_rotated": {"diverse": (0.98, 0.98), "normal": (0.77, 0.73)},
     "toy2d_quadratic": {"diverse": (0.98, 0.93), "normal": (0.82, 0.67)},
+    "dsprites": {"diverse": (0.815, 0.982, 0.984), "normal": (0.623, 0.725, 0.726)},
     "toy8d": {
         "diverse": (1.00, 0.99, 0.97, 0.96),
         "normal": (0.72, 0.73, 0.59, 0.56),

@@ -11,9 +11,12 @@ from typing import Any
 from rulesplit.experiments.folder import Run
 from rulesplit.report.published import PUBLISHED
 
-LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM"}
+LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM", "vae": "VAE"}
 # Settings that say where results go or how they are shown, or that a heading already gives.
-_INCIDENTAL = ("seed", "data.seed", "name", "recipe_name", "logger", "trainer.progress_bar")
+_INCIDENTAL = (
+    *("seed", "data.seed", "name", "task", "recipe_name"),
+    *("logger", "trainer.progress_bar", "data.cache"),
+)
 
 
 def label(model: str) -> str:
@@ -27,9 +30,20 @@ def model_order(run: Run) -> list[str]:
     return list(dict.fromkeys(["normal", *matched, *run.metrics["accuracy"]]))
 
 
+def published_text(value: float) -> str:
+    """A published figure, with the two or three decimals that it was given."""
+    return f"{value:.3f}".removesuffix("0")
+
+
+def network_order(run: Run) -> dict[str, int]:
+    """The networks in display order, each with its index in the maps."""
+    stored = [name for name in run.metrics["accuracy"] if name.startswith(("normal", "member_"))]
+    return {name: stored.index(name) for name in model_order(run) if name in stored}
+
+
 @dataclass(frozen=True)
 class Score:
-    """One kind of model on one rule: its accuracy in each run, and the published figure."""
+    """One kind of model on one rule or measure: its value in each run, and the published figure."""
 
     values: list[float]
     published: float | None
@@ -57,9 +71,9 @@ class Group:
         return fmean(run.metrics["train_cpu_seconds"] for run in self.runs)
 
     def scores(self) -> dict[str, dict[str, Score | None]]:
-        """Model -> rule -> score, with the matched members together as `diverse`."""
-        tables = [{"diverse": r.metrics["recovery"], **r.metrics["accuracy"]} for r in self.runs]
-        published = PUBLISHED.get(self.runs[0].config["data"].get("problem"), {})
+        """Model -> rule or measure -> score, with the matched members together as `diverse`."""
+        tables, first = list(map(_results, self.runs)), self.runs[0]
+        published = PUBLISHED.get(first.config["data"].get("problem", first.task), {})
 
         def score(model: str, index: int, rule: str) -> Score | None:
             values = [table[model][rule] for table in tables if table[model][rule] is not None]
@@ -73,6 +87,13 @@ class Group:
         }
 
 
+def _results(run: Run) -> dict[str, Any]:
+    metrics = run.metrics
+    if run.has_rules:
+        return {"diverse": metrics["recovery"], **metrics["accuracy"]}
+    return dict(metrics["measures"])
+
+
 def group_runs(runs: list[Run]) -> list[Group]:
     """Gather seeds. Runs that differ in any other setting are never averaged together."""
     families: dict[tuple[str, str], list[Run]] = {}
@@ -81,7 +102,7 @@ def group_runs(runs: list[Run]) -> list[Group]:
 
     groups = []
     for _, family in sorted(families.items()):
-        settings = [dict(_flatten(run.config)) for run in family]
+        settings = [dict(_flatten(run.config | _inputs(run))) for run in family]
         keys = sorted({key for each in settings for key in each})
         varying = [key for key in keys if len({each.get(key) for each in settings}) > 1]
         variants: dict[str, list[Run]] = {}
@@ -91,6 +112,14 @@ def group_runs(runs: list[Run]) -> list[Group]:
         for variant, members in variants.items():
             groups.append(Group(sorted(members, key=lambda run: run.config["seed"]), variant))
     return groups
+
+
+def _inputs(run: Run) -> dict[str, Any]:
+    """The files behind a run, which can differ although their paths are the same."""
+    metrics = run.metrics
+    vae, images = metrics.get("vae", {}), metrics.get("source", {})
+    digests = {"vae": vae.get("weights_sha256"), "images": images.get("images_sha256")}
+    return {name: digest[:8] for name, digest in digests.items() if digest}
 
 
 def _flatten(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -120,7 +149,7 @@ def summary_csv(groups: list[Group]) -> str:
                     continue
                 values = score.values
                 spread = stdev(values) if len(values) > 1 else None
-                seconds = group.cpu_seconds if model == "diverse" else None
+                seconds = group.cpu_seconds if model in ("diverse", "vae") else None
                 numbers = score.mean, spread, min(values), max(values), score.published, seconds
                 rounded = [None if number is None else round(number, 5) for number in numbers]
                 writer.writerow([*names, model, rule, len(values), *rounded])
@@ -147,11 +176,19 @@ def run_text(run: Run) -> str:
 
 
 def group_text(group: Group) -> str:
-    """A group's mean accuracies beside the published ones, for a terminal."""
+    """A group's means beside the published ones, for a terminal."""
     lines = [f"{group.title} (seeds {' '.join(str(run.config['seed']) for run in group.runs)})"]
-    for model, row in group.scores().items():
-        ours = " ".join(f"{score.mean:.3f}" if score else "    -" for score in row.values())
-        theirs = [f"{s.published:.2f}" for s in row.values() if s and s.published is not None]
+    scores = group.scores()
+    widths = {column: max(5, len(column)) for column in next(iter(scores.values()))}
+    for column in widths:
+        means = [score.mean for row in scores.values() if (score := row[column])]
+        widths[column] = max([widths[column], *(len(f"{mean:.3f}") for mean in means)])
+    lines.append(" " * 23 + " ".join(column.rjust(width) for column, width in widths.items()))
+    for model, row in scores.items():
+        ours = " ".join((f"{s.mean:.3f}" if s else "-").rjust(widths[c]) for c, s in row.items())
+        theirs = [
+            published_text(s.published) for s in row.values() if s and s.published is not None
+        ]
         lines.append(
             f"  {label(model):20} {ours}" + ("   paper: " if theirs else "") + " ".join(theirs)
         )

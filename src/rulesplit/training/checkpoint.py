@@ -1,46 +1,33 @@
-"""Fitted ensembles on disk: tensors and primitives only, so loading runs no stored code."""
+"""Fitted models on disk: tensors and primitives only, so loading runs no stored code."""
 
 import io
+import zipfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import write_atomically
 from rulesplit.nn.members import ModuleMembers
+from rulesplit.training.beta_vae import BetaVAE, VAERecipe
 from rulesplit.training.ensemble import Ensemble, MemberFactory
 from rulesplit.training.recipe import Recipe
 
 FORMAT = 1
+KINDS = {"ensemble": "an ensemble", "vae": "a VAE"}
 
 
 def save_ensemble(ensemble: Ensemble, path: Path) -> None:
     """Write the weights, the box and the recipe."""
-    checkpoint = {
-        "format": FORMAT,
-        "recipe": asdict(ensemble.recipe),
-        "n_features": ensemble.n_features,
-        "seed": ensemble.seed,
-        "custom_member": isinstance(ensemble.members, ModuleMembers),
-        "state_dict": ensemble.state_dict(),
-    }
-    buffer = io.BytesIO()
-    torch.save(checkpoint, buffer)
-    write_atomically(path, buffer.getvalue())
+    custom = isinstance(ensemble.members, ModuleMembers)
+    _write(path, "ensemble", ensemble, n_features=ensemble.n_features, custom_member=custom)
 
 
 def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ensemble:
     """Read an ensemble for prediction. One trained with your own module needs `member` again."""
-    content = io.BytesIO(Path(path).read_bytes())
-    try:
-        saved = torch.load(content, map_location="cpu", weights_only=True)
-    except Exception as error:  # torch raises many kinds, depending on the bytes
-        raise RuleSplitError(f"{path} is damaged, or is not a rulesplit checkpoint") from error
-    if not isinstance(saved, dict) or "format" not in saved:
-        raise RuleSplitError(f"{path} is not a rulesplit checkpoint")
-    if saved["format"] != FORMAT:
-        raise RuleSplitError(f"{path} has format {saved['format']}; this version reads {FORMAT}")
+    saved = _read(Path(path), "ensemble")
     if saved["custom_member"] and member is None:
         raise RuleSplitError(
             f"{path} holds custom modules: pass member=, a function that makes one"
@@ -51,3 +38,48 @@ def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ense
     except RuntimeError as error:
         raise RuleSplitError(f"the weights in {path} do not fit this kind of member") from error
     return ensemble.eval()
+
+
+def save_vae(vae: BetaVAE, path: Path) -> None:
+    """Write the encoder, the decoder and the recipe."""
+    _write(path, "vae", vae)
+
+
+def load_vae(path: str | Path) -> BetaVAE:
+    """Read a VAE, frozen and in evaluation mode."""
+    saved = _read(Path(path), "vae")
+    try:
+        vae = BetaVAE(VAERecipe(**saved["recipe"]), saved["seed"])
+        vae.load_state_dict(saved["state_dict"])
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise RuleSplitError(f"{path} is damaged: its weights do not fit its recipe") from error
+    if not all(weights.isfinite().all() for weights in vae.parameters()):
+        raise RuleSplitError(f"{path} is damaged: its weights hold NaN or infinity")
+    return vae.requires_grad_(False).eval()
+
+
+def _write(path: Path, kind: str, model: Ensemble | BetaVAE, **more: Any) -> None:
+    checkpoint = {"format": FORMAT, "kind": kind, "recipe": asdict(model.recipe), **more}
+    buffer = io.BytesIO()
+    torch.save({**checkpoint, "seed": model.seed, "state_dict": model.state_dict()}, buffer)
+    write_atomically(path, buffer.getvalue())
+
+
+def _read(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        # torch.load checks no CRC, and would take flipped bits for weights.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except (FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except Exception as error:  # torch raises many kinds, depending on the bytes
+        raise RuleSplitError(f"{path} is damaged, or is not a rulesplit checkpoint") from error
+    if not isinstance(saved, dict) or "format" not in saved:
+        raise RuleSplitError(f"{path} is not a rulesplit checkpoint of {KINDS[kind]}")
+    if saved["format"] != FORMAT:
+        raise RuleSplitError(f"{path} has format {saved['format']}; this version reads {FORMAT}")
+    if (found := saved.get("kind", "ensemble")) != kind:
+        raise RuleSplitError(f"{path} holds {KINDS.get(found, repr(found))}, not {KINDS[kind]}")
+    return saved

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
 from numpy.typing import NDArray
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rulesplit.data.modules import Batch
-from rulesplit.data.problems import Floats, rule_names
-from rulesplit.errors import DivergenceError, RuleSplitError
+from rulesplit.data.modules import Batch, RowsDataModule, ScoredBatch
+from rulesplit.data.problems import Floats
+from rulesplit.errors import RuleSplitError
 from rulesplit.nn.independence import (
     local_mutual_information,
     mean_over_pairs,
@@ -25,6 +24,7 @@ from rulesplit.nn.members import Members, ModuleMembers, StackedMLP
 from rulesplit.nn.scaling import Box
 from rulesplit.seeds import derive_seed
 from rulesplit.training.recipe import Recipe
+from rulesplit.training.watched import WatchedModule
 
 CHUNK = 1024  # rows scored at a time, which bounds memory
 
@@ -45,12 +45,16 @@ class Loss(NamedTuple):
     gradients: Tensor  # (M, B + probes, D)
 
 
-class Ensemble(pl.LightningModule):
+class Ensemble(WatchedModule):
     """M classifiers that each fit the labels, with input gradients pushed to be orthogonal.
 
     Rows go in with their own units. Members are stacked networks, unless `member` makes
-    modules of another kind. Call `box.fit` on the training rows before training.
+    modules of another kind. Call `adapt_to` before training.
     """
+
+    spread: Tensor | None
+    unlabelled: Tensor | None
+    remedy = "a lower learning_rate or lam"
 
     def __init__(
         self,
@@ -71,14 +75,25 @@ class Ensemble(pl.LightningModule):
                 self.members.start_on_columns(generator)
         else:
             self.members = ModuleMembers(member() for _ in range(recipe.n_members))
-        self._loss_so_far: Tensor | float = 0.0
+        by_spread = recipe.gradient_weights == "spread"
+        self.register_buffer("spread", torch.ones(n_features) if by_spread else None)
+        self.register_buffer("unlabelled", None, persistent=False)
+
+    def adapt_to(self, data: RowsDataModule) -> None:
+        """Take from the data the box, each column's spread, and any unlabelled rows."""
+        self.box.fit(data.x, data.slack)
+        if self.spread is not None:
+            self.spread.copy_(self.box(torch.from_numpy(data.x)).std(0) * self.box.varies)
+        self.unlabelled = None if data.unlabelled is None else torch.from_numpy(data.unlabelled)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         """Equation 2, Σ_m BCE(z_m, y) + λ Σ_{a<b} cos²(∇ₓz_a, ∇ₓz_b), as a mean over rows."""
         x, y = batch
         step = self.global_step
-        loss = self.loss(x, y, self._probes(self.recipe.probes, step), *self.recipe.weights(step))
-        self._track(loss, y)
+        probes = self.probes(self.recipe.probes, self.seed + step)
+        loss = self.loss(x, y, probes, *self.recipe.weights(step))
+        if self.time_to_log(loss.total):
+            self._log_step(loss, y)
         return loss.total
 
     def loss(self, x: Tensor, y: Tensor, probes: Tensor, lam: float, weight: float) -> Loss:
@@ -98,17 +113,22 @@ class Ensemble(pl.LightningModule):
             total = total + lam * terms["probe_penalty"] + weight * terms["correlation"]
         return Loss(total, terms, z_rows, gradients)
 
-    def on_train_end(self) -> None:
-        self._loss_so_far = 0.0  # or a CUDA tensor would stay with the fitted model
+    def probes(self, count: int, seed: int) -> Tensor:
+        """Points away from the labelled rows: unlabelled rows if there are any, or of the box."""
+        generator = torch.Generator(self.device).manual_seed(seed % 2**32)
+        if self.unlabelled is None:
+            return self.box.sample(count, generator)
+        rows = torch.randint(len(self.unlabelled), [count], generator=generator, device=self.device)
+        return self.unlabelled[rows]
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+    def validation_step(self, batch: ScoredBatch, batch_idx: int) -> None:
         """Log each member's accuracy on each true rule. Nothing in training reads these."""
-        x, labels = batch  # (N, D), (N, rules)
+        x, labels = batch
         predicted = torch.cat([self(rows) > 0 for rows in x.split(CHUNK)], dim=1)  # (M, N)
-        accuracy = (predicted[:, None] == labels.T).float().mean(2)
-        for member, row in zip(member_names(len(accuracy)), accuracy, strict=True):
-            for rule, value in zip(rule_names(len(row)), row, strict=True):
-                self.log(f"rule_accuracy/{member}/{rule}", value, batch_size=len(x))
+        for member, row in zip(member_names(len(predicted)), predicted, strict=True):
+            for rule, truth in labels.items():
+                accuracy = (row == truth).float().mean()
+                self.log(f"rule_accuracy/{member}/{rule}", accuracy, batch_size=len(x))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         adam = torch.optim.Adam(self.parameters(), self.recipe.learning_rate, fused=True)
@@ -137,17 +157,15 @@ class Ensemble(pl.LightningModule):
     def objective(self, x: Tensor, y: Tensor, probes: Tensor) -> float:
         """The training loss at full weights, divided by M. Restarts are compared by it."""
         loss = self.loss(x, y, probes, self.recipe.lam, self.recipe.correlation_weight).total
-        self._require_finite(loss, self.recipe.steps)
+        self.require_finite(loss, self.recipe.steps)
         return float(loss) / self.recipe.n_members
 
     def _with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         z, gradients = self.members.with_gradients(self.box(x).to(self.dtype))
+        if self.recipe.gradient_weights == "equal":
+            return z, gradients
         # A gradient along a constant column costs nothing, and would buy orthogonality for free.
-        return z, gradients * self.box.varies
-
-    def _probes(self, count: int, step: int) -> Tensor:
-        generator = torch.Generator(self.device).manual_seed((self.seed + step) % 2**32)
-        return self.box.sample(count, generator)
+        return z, gradients * (self.box.varies if self.spread is None else self.spread)
 
     @torch.no_grad()
     def _score(self, x: Floats, function: Callable[[Tensor], Tensor]) -> NDArray[np.float64]:
@@ -157,13 +175,7 @@ class Ensemble(pl.LightningModule):
         chunks = torch.from_numpy(x).split(CHUNK)
         return torch.cat([function(rows.to(self.device)).cpu() for rows in chunks]).double().numpy()
 
-    def _track(self, loss: Loss, y: Tensor) -> None:
-        # Summing on the device catches a bad loss at any step without waiting for each one.
-        self._loss_so_far = self._loss_so_far + loss.total.detach()
-        done = self.global_step + 1
-        if done % self.trainer.log_every_n_steps and done < self.recipe.steps:  # type: ignore[attr-defined]
-            return
-        self._require_finite(self._loss_so_far, done)
+    def _log_step(self, loss: Loss, y: Tensor) -> None:
         cos2 = squared_cosines(loss.gradients.detach()[:, : len(y)])
         accuracy = ((loss.log_odds > 0) == y).float().mean(1)
         values: dict[str, Tensor | float] = {
@@ -176,11 +188,3 @@ class Ensemble(pl.LightningModule):
         for member, value in zip(member_names(len(accuracy)), accuracy, strict=True):
             values[f"accuracy/{member}"] = value
         self.log_dict({f"train/{name}": value for name, value in values.items()})
-
-    @staticmethod
-    def _require_finite(loss: Tensor, step: int) -> None:
-        if not loss.isfinite():
-            raise DivergenceError(
-                f"the loss became non-finite (NaN or infinity) by step {step}; "
-                "try a lower learning_rate or lam"
-            )

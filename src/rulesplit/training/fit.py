@@ -32,11 +32,13 @@ def fit_ensemble(
     runtime: Runtime | None = None,
     member: MemberFactory | None = None,
     name: str = "ensemble",
+    stream: str | None = None,
 ) -> Fitted:
     """Train from fresh weights until the objective is `good_enough`, at most `attempts` times.
 
     The attempt with the lowest training objective wins. It is measured on training rows and
     probes that are the same for every attempt, so no true rule takes part in the choice.
+    `name` labels the logs. With `seed` it decides the first weights, unless `stream` is given.
     """
     runtime = runtime or Runtime()
     n_features = data.x.shape[1]
@@ -47,16 +49,15 @@ def fit_ensemble(
     ensembles, objectives = {}, {}
     for attempt in range(1, recipe.attempts + 1):
         stage = name if attempt == 1 else f"{name}_attempt_{attempt}"
-        attempt_seed = derive_seed(seed, name, attempt)
+        attempt_seed = derive_seed(seed, stream or name, attempt)
         settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
         with runtime.isolated(attempt_seed):
             ensemble = Ensemble(settled, n_features, attempt_seed, member)
-            ensemble.box.fit(data.x)
+            ensemble.adapt_to(data)
             _check_trainable(ensemble, data.x[:2])
             runtime.fit(ensemble, data, settled.steps, stage)
             ensemble.cpu().eval().zero_grad()
-            generator = torch.Generator().manual_seed(judging_seed)
-            probes = ensemble.box.sample(JUDGING_ROWS if recipe.probes else 0, generator)
+            probes = ensemble.probes(JUDGING_ROWS if recipe.probes else 0, judging_seed)
             ensembles[stage], objectives[stage] = ensemble, ensemble.objective(x, y, probes)
         if objectives[stage] <= recipe.good_enough:
             break

@@ -9,6 +9,7 @@ from rulesplit.nn.members import ACTIVATIONS
 
 STARTS = ("auto", "dense", "columns")
 FEW_COLUMNS = 4  # up to here, dense units lie near every axis
+GRADIENT_WEIGHTS = ("varying", "spread", "equal")
 SCHEDULES = ("one_cycle", "constant")
 
 
@@ -33,6 +34,7 @@ class Recipe:
 
     lam: float = 1.0
     lam_ramp: tuple[float, float] = (0.1, 0.4)
+    gradient_weights: str = "varying"
     probes: int = 256
     correlation_weight: float = 3.0
     correlation_ramp: tuple[float, float] = (0.2, 0.5)
@@ -62,6 +64,7 @@ class Recipe:
         require_choice("logits", self.logits, (1, 2))
         require_choice("start", self.start, STARTS)
         require_choice("schedule", self.schedule, SCHEDULES)
+        require_choice("gradient_weights", self.gradient_weights, GRADIENT_WEIGHTS)
         require_choice("rescale", self.rescale, (True, False))
         if self.correlation_weight and self.probes < 2:
             raise RuleSplitError("correlation_weight needs at least 2 probes; or set it to 0")

@@ -50,6 +50,11 @@ class Runtime:
             return "cuda" if torch.cuda.is_available() else "cpu"
         return self.accelerator
 
+    def describe(self) -> dict[str, Any]:
+        """The card and the number of threads, for a run's metrics. Call it inside `isolated`."""
+        device = torch.cuda.get_device_name() if self.device == "cuda" else "cpu"
+        return {"device": device, "threads": torch.get_num_threads()}
+
     @contextmanager
     def isolated(self, seed: int) -> Iterator[None]:
         """Quieten Lightning and set threads and seeds; put everything back afterwards."""

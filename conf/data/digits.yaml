@@ -1,0 +1,4 @@
+mnist: null  # a folder that holds MNIST/raw; null is scikit-learn's digits
+download: false
+margin: null  # black pixels around each image; null is 2 for the digits and 0 for MNIST
+seed: ${seed}

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /data: sprites
+  - override /model: beta_vae
+
+task: vae
+baselines: null

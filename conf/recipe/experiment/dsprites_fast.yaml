@@ -1,0 +1,4 @@
+# @package _global_
+data:
+  unlabelled_rows: 50000
+  sampled: false

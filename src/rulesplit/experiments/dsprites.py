@@ -1,0 +1,64 @@
+"""`experiment=dsprites`: three rules, recovered in the latent space of a frozen β-VAE."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rulesplit.data.latents import LatentsDataModule
+from rulesplit.errors import RuleSplitError
+from rulesplit.experiments.folder import CHECKPOINT, MAPS, VAE_CHECKPOINT, save_arrays
+from rulesplit.experiments.known_rules import KnownRulesExperiment
+from rulesplit.experiments.latent_maps import traversals, uphill_walks
+from rulesplit.nn.vae import SLACK_VARIANCE
+from rulesplit.training.beta_vae import BetaVAE
+from rulesplit.training.checkpoint import load_vae, save_vae
+from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.grids import image_grid
+
+SHIPPED = Path(__file__).with_name("dsprites_vae.ckpt")  # experiment=dsprites_vae seed=0
+
+
+def frozen_vae(path: str | None = None) -> BetaVAE:
+    """The VAE in a checkpoint or in a run folder, or else the one that comes with rulesplit."""
+    file = SHIPPED if path is None else Path(path).expanduser()
+    if file.is_dir():
+        file /= VAE_CHECKPOINT if (file / VAE_CHECKPOINT).exists() else CHECKPOINT
+    if not file.is_file():
+        raise RuleSplitError(f"no VAE checkpoint at {file}")
+    return load_vae(file)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpritesExperiment(KnownRulesExperiment[LatentsDataModule]):
+    """Training sees the encoded rows alone. `vae` is here to be stored and to decode pictures."""
+
+    vae: BetaVAE
+    source: dict[str, str]
+
+    def __post_init__(self) -> None:
+        if (active := int(self.data.active.sum())) < self.recipe.n_members:
+            raise RuleSplitError(
+                f"the VAE has {active} active latents (posterior variance up to {SLACK_VARIANCE}), "
+                f"but {self.recipe.n_members} members need one each; "
+                "train it for longer, or lower model.n_members"
+            )
+
+    def record(self, folder: Path, normal: Ensemble, ensemble: Ensemble) -> dict[str, Any]:
+        data = self.data
+        save_vae(self.vae, folder / VAE_CHECKPOINT)  # the members mean nothing without it
+
+        # Walks start from the class 0 image nearest to that class's mean: small, and top left.
+        below = data.x[~data.y]
+        start = below[np.square(below - below.mean(0)).sum(1).argmin()]
+        walks = torch.cat([uphill_walks(normal, start), uphill_walks(ensemble, start)])
+        pictures = traversals(self.vae, data.test_x, data.active)
+        pictures["walks"] = image_grid(self.vae.decode(walks)).numpy()
+        save_arrays(folder / MAPS, pictures)
+
+        weights = b"".join(tensor.numpy().tobytes() for tensor in self.vae.state_dict().values())
+        vae = {"seed": self.vae.seed, "weights_sha256": hashlib.sha256(weights).hexdigest()}
+        return {"source": self.source, "vae": {**vae, "active_latents": int(data.active.sum())}}

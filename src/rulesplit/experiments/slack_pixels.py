@@ -1,0 +1,97 @@
+"""`experiment=slack_pixels`: in pixel space, orthogonality can come free (the paper's Figure 7)."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from rulesplit.data.digits import DigitsDataModule
+from rulesplit.errors import RuleSplitError
+from rulesplit.experiments import folder as files
+from rulesplit.nn.independence import mean_over_pairs, squared_cosines
+from rulesplit.training.checkpoint import save_ensemble
+from rulesplit.training.ensemble import CHUNK, Ensemble, MemberFactory
+from rulesplit.training.fit import fit_ensemble
+from rulesplit.training.recipe import Recipe
+from rulesplit.training.runtime import Runtime
+
+CHECKPOINTS = {
+    "no_penalty": files.NORMAL_CHECKPOINT,
+    "plain_penalty": files.PLAIN_CHECKPOINT,
+    "with_remedy": files.CHECKPOINT,
+}
+
+
+def gradient_shares(gradients: Tensor) -> Tensor:
+    """Each pixel's share of |g|², as a mean over rows: (M, B, D) -> (M, D).
+
+    >>> gradient_shares(torch.tensor([[[3.0, 4.0], [0.0, 9.0]]]))
+    tensor([[0.1800, 0.8200]])
+    """
+    return F.normalize(gradients, dim=2).square().mean(1)
+
+
+@dataclass(frozen=True)
+class SlackPixelsExperiment:
+    """Three ensembles from the same first weights. `recipe.gradient_weights` is the remedy."""
+
+    data: DigitsDataModule
+    recipe: Recipe
+    runtime: Runtime
+    seed: int
+    member: MemberFactory | None = None
+
+    def __post_init__(self) -> None:
+        if self.recipe.n_members < 2:
+            raise RuleSplitError("slack_pixels compares members, so n_members must be at least 2")
+
+    def run(self, folder: Path) -> dict[str, Any]:
+        """Write the checkpoints and maps into `folder`, and return the metrics."""
+        recipes = {
+            "no_penalty": self.recipe.normal(n_members=self.recipe.n_members),
+            "plain_penalty": replace(self.recipe, gradient_weights="equal"),
+            "with_remedy": self.recipe,
+        }
+        measures, shares, cpu_seconds = {}, {}, 0.0
+        with self.runtime.isolated(self.seed):
+            for name, recipe in recipes.items():
+                started = time.process_time()
+                common = self.data, self.seed, self.runtime, self.member
+                ensemble = fit_ensemble(recipe, *common, name=name, stream="ensemble").ensemble
+                cpu_seconds += time.process_time() - started
+                save_ensemble(ensemble, folder / CHECKPOINTS[name])
+                measures[name], shares[name] = self._measure(ensemble)
+
+            side, slack = self.data.side, ~ensemble.box.varies
+            maps = {name: share.view(-1, side, side).numpy() for name, share in shares.items()}
+            maps["slack"] = slack.view(side, side).numpy()
+            maps["mean_image"] = self.data.x.mean(0).reshape(side, side)
+            files.save_arrays(folder / files.MAPS, maps)
+            return {
+                "measures": measures,
+                "slack_pixels": int(slack.sum()),
+                "pixels": side**2,
+                "source": {"kind": self.data.source},
+                "steps": ensemble.recipe.steps,
+                "train_cpu_seconds": cpu_seconds,
+                **self.runtime.describe(),
+            }
+
+    @torch.no_grad()
+    def _measure(self, ensemble: Ensemble) -> tuple[dict[str, float], Tensor]:
+        x, varies = ensemble.box(torch.from_numpy(self.data.test_x)).float(), ensemble.box.varies
+        gradients = torch.cat([ensemble.members.with_gradients(r)[1] for r in x.split(CHUNK)], 1)
+        spread = ensemble.box(torch.from_numpy(self.data.x)).std(0) * varies
+        shares = gradient_shares(gradients)
+        correct = (ensemble.log_odds(self.data.test_x).T > 0) == self.data.test_y
+        measures = {
+            "accuracy": correct.mean(),
+            "slack_share": shares[:, ~varies].sum(1).mean(),
+            "cos2": mean_over_pairs(squared_cosines(gradients)).mean(),
+            "cos2_by_spread": mean_over_pairs(squared_cosines(gradients * spread)).mean(),
+        }
+        return {name: float(value) for name, value in measures.items()}, shares
