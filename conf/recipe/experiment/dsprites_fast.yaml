@@ -2,3 +2,6 @@
 data:
   unlabelled_rows: 50000
   sampled: false
+
+model:
+  steps: 6000
