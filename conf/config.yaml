@@ -8,6 +8,8 @@ defaults:
   - recipe/model: ${model}_${recipe}
   - optional recipe/experiment: ${experiment}_${recipe}
   - experiment: null
+  - sweep: null
+  - launcher: null
   - override hydra/hydra_logging: disabled
   - override hydra/job_logging: disabled
 
@@ -21,6 +23,8 @@ baselines:
 hydra:
   # Hydra's own files would land in a finished run's folder before we can refuse it.
   output_subdir: null
+  callbacks:
+    plan: {_target_: rulesplit.cli.sweep.RecordPlan}
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S-%f}_${name}
   sweep:
@@ -30,8 +34,9 @@ hydra:
     template: |
       usage: rulesplit train experiment=NAME [recipe=fast|paper] [seed=0] [key=value ...] [-m]
 
-      Trains the ensemble and a normal model, scores both, and writes a run folder.
-      Choose the folder with hydra.run.dir=FOLDER. With -m, sweep comma-separated values
-      into hydra.sweep.dir=FOLDER. Add --cfg job to see the settings without training.
+      Trains an experiment's models, scores them, and writes a run folder, which
+      hydra.run.dir=FOLDER chooses. With sweep=NAME, or -m and comma-separated values, runs many
+      jobs into hydra.sweep.dir=FOLDER. The same command on the same folder goes on where it
+      stopped. Add --cfg job to see the settings without training.
 
       $APP_CONFIG_GROUPS

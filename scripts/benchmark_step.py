@@ -67,7 +67,7 @@ def _step(model: nn.Module, loss: Callable[[Tensor, Tensor], Tensor], device: st
 
     def step() -> None:
         adam.zero_grad()
-        loss(*(tensor.to(device) for tensor in next(batches))).backward()
+        loss(*(tensor.to(device) for tensor in next(batches)[:2])).backward()
         adam.step()
 
     return step

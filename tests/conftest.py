@@ -46,7 +46,7 @@ def configured(cli):
     """Build the experiment that some overrides describe, untrained."""
 
     def build(*overrides):
-        _, out, _ = cli("train", *overrides, "~logger", "--cfg", "job", "--resolve")
+        _, out, _ = cli("train", *overrides, "--cfg", "job", "--resolve")
         return build_experiment(yaml.safe_load(out))
 
     return build

@@ -4,3 +4,4 @@ grid_side: 50  # about half of the points are kept
 rows_per_class: null
 test_rows: 25000
 seed: ${seed}
+label_noise: 0.0

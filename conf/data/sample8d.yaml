@@ -3,3 +3,4 @@ problem: toy8d
 rows_per_class: 25000
 test_rows: 25000
 seed: ${seed}
+label_noise: 0.0

@@ -1,4 +1,1 @@
-# Each stage of a run passes its own `name`.
-_target_: pytorch_lightning.loggers.CSVLogger
-save_dir: ${hydra:runtime.output_dir}/history
-version: ""
+kind: csv  # history/STAGE/metrics.csv in the run folder, and nothing else

@@ -3,3 +3,4 @@ threads: 1  # steps at width 64 are too small to share between threads
 log_points: 50
 validations: 10
 progress_bar: true
+checkpoint_seconds: 30  # the most training that a kill can cost

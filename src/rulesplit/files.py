@@ -1,7 +1,10 @@
 """Writing files so that a reader never sees half of one."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
+
+PARTIAL = ".*.partial"  # matches what a kill in the middle of a write leaves behind
 
 
 def write_atomically(path: Path, content: str | bytes | memoryview) -> None:
@@ -13,5 +16,8 @@ def write_atomically(path: Path, content: str | bytes | memoryview) -> None:
             file.flush()
             os.fsync(file.fileno())
         staged.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
-        staged.unlink(missing_ok=True)
+        with suppress(OSError):
+            staged.unlink()

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-import yaml
 
 from rulesplit.data.modules import ProblemDataModule, RowsDataModule
 from rulesplit.data.problems import PROBLEMS
@@ -19,10 +18,6 @@ EXPERIMENTS = [path.stem for path in (Path(__file__).parents[2] / "conf/experime
 def test_every_experiment_config_has_a_test():
     # The last three are run in test_images.py.
     assert set(EXPERIMENTS) == {*PROBLEMS, "dsprites_vae", "dsprites", "slack_pixels"}
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
@@ -144,26 +139,12 @@ def test_bad_settings_give_a_short_error_and_write_nothing(cli, override, cause)
     assert not list(Path().glob("outputs/*"))
 
 
-def test_a_failed_run_writes_no_metrics_and_its_folder_can_be_used_again(cli):
+def test_a_failed_run_writes_no_metrics_and_keeps_its_folder_from_other_settings(cli):
     status, _, err = cli(*AXES, "model.learning_rate=1e30", "hydra.run.dir=run")
     assert (status, "non-finite" in err, "Traceback" in err) == (1, True, False)
     assert not Path("run/metrics.json").exists()
-    assert cli(*AXES, "hydra.run.dir=run")[0] == 0
-    assert yaml.safe_load(Path("run/config.yaml").read_text())["model"]["learning_rate"] == 0.01
-
-
-def test_a_finished_run_is_never_touched(cli):
-    assert cli(*AXES, "hydra.run.dir=run")[0] == 0
-    before = contents("run")
-    status, _, err = cli(*AXES, "seed=1", "hydra.run.dir=run")
-    assert (status, "holds a finished run" in err) == (1, True)
-    assert contents("run") == before
-
-
-def test_a_sweep_goes_on_after_a_failed_job_and_then_fails(cli):
-    status, _, err = cli(*AXES, "-m", "model.learning_rate=1e30,0.01", "hydra.sweep.dir=sweep")
-    assert (status, "job 0 failed" in err) == (1, True)
-    assert [path.parent.name[0] for path in Path("sweep").glob("*/metrics.json")] == ["1"]
+    status, _, err = cli(*AXES, "hydra.run.dir=run")
+    assert (status, "model.learning_rate was 1e+30 and is now 0.01" in err) == (1, True)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])

@@ -16,9 +16,9 @@ def test_each_epoch_visits_every_row_in_full_batches_with_its_label(rows, size, 
     stream = iter(data.train_dataloader())
     for _ in range(2):
         epoch = list(islice(stream, data.steps_per_epoch))
-        assert {len(x) for x, _ in epoch} == {min(size, rows)}
-        assert set(torch.cat([x for x, _ in epoch]).flatten().tolist()) == set(range(rows))
-        assert all(torch.equal(x[:, 0] % 2, y.double()) for x, y in epoch)
+        assert {len(x) for x, *_ in epoch} == {min(size, rows)}
+        assert set(torch.cat([x for x, *_ in epoch]).flatten().tolist()) == set(range(rows))
+        assert all(torch.equal(x[:, 0] % 2, y.double()) for x, y, _ in epoch)
 
 
 def test_the_seed_decides_the_rows_and_test_rows_are_not_training_rows():
@@ -42,3 +42,12 @@ def test_the_seed_decides_the_rows_and_test_rows_are_not_training_rows():
 def test_bad_rows_are_refused(x, y, cause):
     with pytest.raises(RuleSplitError, match=cause):
         RowsDataModule(x, y)
+
+
+def test_label_noise_flips_that_share_of_the_training_labels_and_no_test_label():
+    clean, noisy = (
+        ProblemDataModule("toy8d", rows_per_class=100, test_rows=50, label_noise=share)
+        for share in (0, 0.15)
+    )
+    assert (clean.y != noisy.y).sum() == 30
+    assert np.array_equal(clean.test_labels, noisy.test_labels)

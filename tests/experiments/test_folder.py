@@ -3,7 +3,8 @@ import os
 import pytest
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.experiments.folder import claim, finish
+from rulesplit.experiments.claims import claim
+from rulesplit.experiments.folder import finish
 
 
 @pytest.mark.parametrize("name", ["config.yaml", "versions.json", "notes.txt"])
@@ -16,19 +17,15 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path, name):
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with claim(tmp_path, {"seed": 0}):
-        with pytest.raises(RuleSplitError, match="another run"), claim(tmp_path, {"seed": 1}):
+        with pytest.raises(RuleSplitError, match="another run"), claim(tmp_path, {"seed": 0}):
             pass
         assert (tmp_path / "config.yaml").read_text() == "seed: 0\n"
 
 
-def test_an_unfinished_runs_results_are_cleared_before_the_next(tmp_path):
-    stale = [tmp_path / "history/ensemble_attempt_2/metrics.csv", tmp_path / "last.ckpt"]
+def test_a_kill_during_the_very_first_write_does_not_block_the_folder(tmp_path):
+    (tmp_path / ".versions.json.7.partial").touch()
     with claim(tmp_path, {}):
-        stale[0].parent.mkdir(parents=True)
-        for path in stale:
-            path.touch()
-    with claim(tmp_path, {}):
-        assert not any(path.exists() for path in stale)
+        assert not list(tmp_path.glob("*.partial"))
 
 
 def test_a_failed_write_leaves_no_metrics(tmp_path, monkeypatch):

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from rulesplit.experiments.folder import claim, finish
+from rulesplit.experiments.claims import claim
+from rulesplit.experiments.folder import finish
 
 
 def write_run(folder, seed=0, f1=0.9, lam=1, name="toy2d_quadratic"):
@@ -53,7 +54,7 @@ def test_the_page_is_self_contained_and_shows_every_seed_and_unfinished_run(cli,
     page = (tmp_path / "report.html").read_text("utf-8")
     assert re.findall(r'class="matched">([\d.]+)<', page) == ["0.912", "0.950", "0.734", "0.950"]
     assert "(0.93)" in page
-    assert "left out: crashed" in page
+    assert "crashed: not finished" in page
     links = re.findall(r'(?:src|href)="(.{1,5})', page)
     assert set(links) == {"data:", "#grou"}
 

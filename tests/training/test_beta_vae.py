@@ -3,11 +3,11 @@ import csv
 import pytest
 import torch
 from matplotlib.image import imread
-from pytorch_lightning.loggers import CSVLogger
 
 from rulesplit.data.images import ImagesDataModule
 from rulesplit.errors import DivergenceError, RuleSplitError
 from rulesplit.training.beta_vae import BetaVAE, VAERecipe
+from rulesplit.training.history import History
 from rulesplit.training.runtime import Runtime
 
 
@@ -21,7 +21,7 @@ def train(sprites, seed=0, logger=None, **settings):
 
 def test_the_logged_loss_is_burgesss_on_both_sides_of_the_capacity(sprites, tmp_path):
     settings = {"steps": 40, "gamma": 3, "capacity": 400, "capacity_steps": 20}
-    train(sprites, logger=lambda stage: CSVLogger(tmp_path, stage, ""), **settings)
+    train(sprites, logger=lambda stage: History(tmp_path, stage), **settings)
     rows = csv.DictReader((tmp_path / "vae/metrics.csv").read_text().splitlines())
     rows = [{k.removeprefix("train/"): float(v) for k, v in row.items() if v} for row in rows]
     steps = [row for row in rows if "loss" in row]

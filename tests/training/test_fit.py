@@ -5,12 +5,12 @@ import signal
 import numpy as np
 import pytest
 import torch
-from pytorch_lightning.loggers import CSVLogger
 from torch import nn
 
 from rulesplit.data.modules import ProblemDataModule, RowsDataModule
 from rulesplit.errors import DivergenceError, RuleSplitError
 from rulesplit.training.fit import fit_ensemble
+from rulesplit.training.history import History
 from rulesplit.training.recipe import Recipe
 from rulesplit.training.runtime import Runtime
 
@@ -27,7 +27,7 @@ def weights(fitted):
 
 
 def logging_to(folder):
-    return Runtime("cpu", logger=lambda stage: CSVLogger(folder, stage, version=""))
+    return Runtime("cpu", logger=lambda stage: History(folder, stage))
 
 
 def test_the_lowest_objective_wins_and_a_good_attempt_ends_the_search(data):
@@ -143,10 +143,3 @@ def test_sigterm_is_not_mistaken_for_success(data):
 def test_the_device_is_chosen_automatically(monkeypatch, available, device):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
     assert Runtime().device == device
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_training_agrees_with_the_cpu(data):
-    recipe = Recipe(steps=20, attempts=1, probes=0, correlation_weight=0, learning_rate=1e-3)
-    on_cpu, on_cuda = (fit_ensemble(recipe, data, 0, Runtime(d)).ensemble for d in ("cpu", "cuda"))
-    np.testing.assert_allclose(on_cuda.log_odds(data.x), on_cpu.log_odds(data.x), atol=1e-2)

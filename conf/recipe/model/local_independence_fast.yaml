@@ -1,5 +1,5 @@
 # @package _global_
-# The same for every problem, and equal to RuleSplitClassifier's defaults.
+# On the 2D and 8D problems, these are RuleSplitClassifier's defaults.
 data:
   batch_size: 128
 
@@ -13,7 +13,7 @@ model:
   epochs: null
   learning_rate: 1e-2
   schedule: one_cycle
-  lam: 1.0
+  lam: ${per_experiment:1.0,{dsprites:0.3}}  # latents are only nearly orthogonal
   lam_ramp: [0.1, 0.4]  # a penalty before the labels are fitted leaves members stuck near linear
   gradient_weights: varying
   probes: 256

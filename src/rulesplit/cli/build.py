@@ -1,13 +1,13 @@
 """Turn a composed config into plain objects, so that nothing below the command knows Hydra."""
 
 from collections.abc import Callable
+from functools import partial
 from inspect import signature
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf
 from torch import nn
 
 from rulesplit.data.digits import DigitsDataModule
@@ -17,12 +17,17 @@ from rulesplit.data.sprite_files import Sprites, load_sprites
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_text
 from rulesplit.experiments.baselines import Baselines
 from rulesplit.experiments.dsprites import SpritesExperiment, frozen_vae
+from rulesplit.experiments.folder import HISTORY, PROGRESS
 from rulesplit.experiments.known_rules import SyntheticExperiment
 from rulesplit.experiments.pretraining import PretrainingExperiment
 from rulesplit.experiments.slack_pixels import SlackPixelsExperiment
 from rulesplit.training.beta_vae import VAERecipe
+from rulesplit.training.history import History, Mirror
 from rulesplit.training.recipe import Recipe
 from rulesplit.training.runtime import Runtime
+
+if TYPE_CHECKING:
+    from rulesplit.experiments.tracking import Tracker
 
 Settings = dict[str, Any]
 Built = TypeVar("Built")
@@ -30,28 +35,38 @@ COMMON = {"name", "task", "recipe_name", "seed", "data", "model", "trainer", "lo
 
 
 class Experiment(Protocol):
+    @property
+    def inputs(self) -> dict[str, str]:
+        """Checksums of the files that it reads, which must not change before a resume."""
+
     def run(self, folder: Path) -> dict[str, Any]:
         """Write checkpoints and maps into `folder`, and return the metrics."""
 
 
-def resolve(config: DictConfig) -> Settings:
-    """The config as primitives, with every interpolation filled in."""
-    return cast(Settings, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+def build_tracker(settings: Settings) -> "Tracker | None":
+    """The W&B mirror, if the settings ask for one."""
+    logger = dict(settings.get("logger") or {"kind": "csv"})
+    kind = logger.pop("kind")
+    require_choice("logger.kind", kind, ("csv", "wandb"))
+    if kind == "csv":
+        _refuse_unknown(logger, set(), "logger.")
+        return None
+    from rulesplit.experiments.tracking import Tracker
+
+    return _call(Tracker, "logger", logger)
 
 
-def build_experiment(settings: Settings) -> Experiment:
-    """Check every setting and make the data, before anything is written."""
+def build_experiment(
+    settings: Settings, folder: Path | None = None, mirror: Mirror | None = None
+) -> Experiment:
+    """Check every setting and make the data. Nothing is written to `folder` until it runs."""
     require_choice("task", settings["task"], tuple(TASKS))
     build, groups = TASKS[settings["task"]]
     _refuse_unknown({k: v for k, v in settings.items() if v is not None}, COMMON | groups)
     seed = require_count("seed", settings["seed"], minimum=0)
-    logger = settings.get("logger")
-    runtime = _call(
-        Runtime,
-        "trainer",
-        settings["trainer"],
-        logger=(lambda stage: _instantiate("logger", logger, name=stage)) if logger else None,
-    )
+    logger = folder and settings.get("logger") and partial(History, folder / HISTORY, mirror=mirror)
+    progress = folder and folder / PROGRESS
+    runtime = _call(Runtime, "trainer", settings["trainer"], logger=logger, progress=progress)
     return build(settings, runtime=runtime, seed=seed)
 
 
@@ -142,10 +157,10 @@ def _make_member(node: object) -> nn.Module:
     return member
 
 
-def _instantiate(key: str, node: object, **arguments: Any) -> Any:
+def _instantiate(key: str, node: object) -> Any:
     if not isinstance(node, dict) or "_target_" not in node:
         raise RuleSplitError(f"{key} needs a _target_ that names a class, got {node!r}")
     try:
-        return instantiate(node, **arguments, _convert_="all")
+        return instantiate(node, _convert_="all")
     except InstantiationException as error:
         raise RuleSplitError(f"{key}: {error.__cause__ or error}") from error

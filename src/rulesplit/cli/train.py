@@ -1,17 +1,22 @@
-"""`rulesplit train`: one Hydra job, from its config to a finished run folder."""
+"""`rulesplit train`: hand the arguments to Hydra, and keep account of each job that it runs."""
 
+import operator
 import os
+import signal
 import sys
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, cast
 
 import hydra
 from hydra.conf import HydraConf
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from submitit.core.utils import FailedSubmissionError, UncompletedJobError
 
 from rulesplit.errors import RuleSplitError
 
@@ -19,52 +24,80 @@ SYNTAX = """write settings as key=value, and odd characters in two sets of quote
 
 
 def train(arguments: list[str]) -> None:
-    """Hand the arguments to Hydra, and raise its complaints as our own errors."""
+    """Run a job or a sweep, and raise Hydra's and the launchers' complaints as our own errors."""
     # Hydra would read --experiment as short for --experimental-rerun, which loads a pickle.
     if any(word.startswith("--e") for word in arguments):
         raise RuleSplitError("write experiment=NAME, without dashes")
     # Its parser also rejects -m between overrides, so that goes first.
     sys.argv[1:] = sorted(arguments, key=lambda word: word not in ("-m", "--multirun"))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise an error, where Hydra would print it and exit
+    OmegaConf.register_new_resolver("add", operator.add, replace=True)
+    OmegaConf.register_new_resolver("per_experiment", _per_experiment, replace=True)
+    # As an exception, SIGTERM also stops joblib's workers and closes a W&B run.
+    on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         _job()
     except OverrideParseException as error:
         raise RuleSplitError(f"cannot read {error.override!r}; {SYNTAX}") from None
     except (HydraException, OmegaConfBaseException) as error:
         raise RuleSplitError(str(error).split("Config search path")[0].strip()) from None
+    except FailedSubmissionError as error:
+        raise RuleSplitError(f"the jobs could not be submitted: {error}") from None
+    except (UncompletedJobError, BrokenExecutor):
+        raise RuleSplitError(
+            "a job was killed, perhaps for lack of memory or time; `rulesplit report` names it, "
+            "and the same command with the same hydra.sweep.dir goes on"
+        ) from None
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _per_experiment(default: Any, tuned: dict[str, Any], *, _root_: DictConfig) -> Any:
+    """`${per_experiment:1,{toy8d:3}}` is 3 for that experiment, and 1 for any other."""
+    return tuned.get(_root_.name, default)
 
 
 @hydra.main(version_base="1.3", config_path="pkg://rulesplit.conf", config_name="config")
 def _job(config: DictConfig) -> None:
+    from rulesplit.experiments.sweeps import note_job
+
     job = HydraConfig.get()
+    path = Path(job.runtime.output_dir)
+    sweep = Path(job.sweep.dir).absolute() if job.mode == RunMode.MULTIRUN else None
+
+    def note(error: str | None = None) -> None:
+        if sweep:
+            with suppress(OSError):  # a full disk must not hide the job's own error
+                note_job(sweep, job.job.num, job.sweep.subdir, error)
+
     try:
-        _run(config, job)
+        note()
+        _run(config, job, path, sweep)
+        note()
     except Exception as error:
         with suppress(OSError):
-            Path(job.runtime.output_dir).rmdir()  # it is empty if the settings were refused
-        if job.mode == RunMode.MULTIRUN:
+            path.rmdir()  # it is empty if the settings were refused
+        note(str(error) or repr(error))
+        if sweep:
             # A sweep goes on, and at its end Hydra raises only the first failure.
             print(f"job {job.job.num} failed: {error}", file=sys.stderr)
         raise
 
 
-def _run(config: DictConfig, job: HydraConf) -> None:
+def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> None:
+    from rulesplit.experiments.claims import is_finished
+    from rulesplit.report.page import REPORT, write_report
+
     if job.runtime.choices["experiment"] is None:
         raise RuleSplitError("give experiment=NAME; `rulesplit train --help` lists the names")
-    if job.mode == RunMode.MULTIRUN and any("hydra.run.dir=" in o for o in job.overrides.hydra):
-        raise RuleSplitError("a sweep takes hydra.sweep.dir, not hydra.run.dir")
+    resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    settings = cast(dict[str, Any], resolved)
+    print(*job.overrides.task, flush=True)
+    if not is_finished(path, settings):
+        from rulesplit.cli.job import run_job  # this loads torch
 
-    # These load torch, which --help and --cfg can do without.
-    from rulesplit.cli.build import build_experiment, resolve
-    from rulesplit.experiments import folder
-    from rulesplit.report.figures import save_figures
-    from rulesplit.report.page import write_report
-
-    path, settings = Path(job.runtime.output_dir), resolve(config)
-    experiment = build_experiment(settings)
-    with folder.claim(path, settings):
-        print(*job.overrides.task, flush=True)
-        metrics = experiment.run(path)
-        save_figures(folder.Run(path, settings, metrics))
-        folder.finish(path, metrics)
+        run_job(settings, path, sweep)
+    elif (path / REPORT).exists():
+        print(f"Skipped, as it has finished. Report: {path / REPORT}", flush=True)
+        return
     print(write_report(path), flush=True)

@@ -33,12 +33,13 @@ class ImagesDataModule(pl.LightningDataModule):
     def train_dataloader(self) -> Batches:
         device = self.trainer.strategy.root_device if self.trainer else None
         bits = torch.as_tensor(self.bits, device=device)
-        return Batches(bits, torch.arange(len(bits), device=device), self.batch_size, self.seed)
+        start = self.trainer.global_step if self.trainer else 0
+        return Batches(bits, bits[:, :0], self.batch_size, self.seed, start=start)  # no labels
 
-    def val_dataloader(self) -> Iterable[Batch]:
+    def val_dataloader(self) -> Iterable[tuple[Tensor]]:
         rng = np.random.default_rng(derive_seed(self.seed, "watched"))
         rows = rng.integers(len(self.bits), size=WATCHED)
-        return one_batch((torch.from_numpy(self.bits[rows]), torch.from_numpy(rows)))
+        return one_batch((torch.from_numpy(self.bits[rows]),))
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Tensor:
         return unpack(batch[0])

@@ -34,6 +34,7 @@ class LatentsDataModule(KnownRulesDataModule):
         sampled: bool = False,
         batch_size: int = 128,
         seed: int = 0,
+        label_noise: float = 0.0,
     ) -> None:
         require_count("rows_per_class", rows_per_class)
         require_count("test_rows", test_rows)
@@ -61,6 +62,7 @@ class LatentsDataModule(KnownRulesDataModule):
 
         mean, variance = encode(bits[labelled])
         super().__init__(mean, labels[labelled, 0], batch_size, seed)
+        self.flip_labels(label_noise)
         self.active = variance.mean(0) <= SLACK_VARIANCE
         self.slack = ~self.active
         self.noise = np.sqrt(variance) if sampled else None

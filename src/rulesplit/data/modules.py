@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from rulesplit.data.problems import PROBLEMS, Floats, Labels, rule_names
-from rulesplit.errors import RuleSplitError, require_choice, require_count
+from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.seeds import derive_seed
 
-Batch = tuple[Tensor, Tensor]
+Batch = tuple[Tensor, Tensor, Tensor]  # rows, their labels, and their numbers
 ScoredBatch = tuple[Tensor, dict[str, Tensor]]  # rows, and each rule's labels of them
 
 
@@ -47,22 +47,25 @@ class Batches:
     size: int
     seed: int
     noise: Tensor | None = None
+    start: int = 0  # the first step, when a run resumes
 
     def __iter__(self) -> Iterator[Batch]:
         generator, noise_seed = torch.Generator(self.x.device), derive_seed(self.seed, "noise")
-        for step, rows in enumerate(self._rows()):
+        for step, rows in enumerate(self._rows(), self.start):
             x = self.x.index_select(0, rows)
             if self.noise is not None:
                 generator.manual_seed((noise_seed + step) % 2**32)
                 x.addcmul_(self.noise[rows], torch.empty_like(x).normal_(generator=generator))
-            yield x, self.y.index_select(0, rows)
+            yield x, self.y.index_select(0, rows), rows
 
     def _rows(self) -> Iterator[Tensor]:
         rows = len(self.x)
-        for epoch in itertools.count():
+        steps = math.ceil(rows / self.size)
+        first, skipped = divmod(self.start, steps)
+        for epoch in itertools.count(first):
             order = np.random.default_rng(derive_seed(self.seed, "order", epoch)).permutation(rows)
             # Topping up the last batch avoids a noisy step on a handful of rows.
-            order = np.resize(order, (math.ceil(rows / self.size), self.size))
+            order = np.resize(order, (steps, self.size))[skipped if epoch == first else 0 :]
             yield from torch.from_numpy(order).to(self.x.device)
 
 
@@ -96,7 +99,8 @@ class RowsDataModule(pl.LightningDataModule):
     def train_dataloader(self) -> Batches:
         noise = None if self.noise is None else self._on_device(self.noise)
         x, y = self._on_device(self.x), self._on_device(self.y).float()
-        return Batches(x, y, self.batch_size, self.seed, noise)
+        start = self.trainer.global_step if self.trainer else 0
+        return Batches(x, y, self.batch_size, self.seed, noise, start)
 
     def val_dataloader(self) -> Iterable[ScoredBatch]:
         return []
@@ -117,6 +121,13 @@ class KnownRulesDataModule(RowsDataModule):
     test_x: Floats
     test_labels: Labels  # (N, rules)
 
+    def flip_labels(self, share: float) -> None:
+        """Give this share of the training rows the wrong label. Test labels stay true."""
+        if require_number("label_noise", share) >= 0.5:
+            raise RuleSplitError(f"label_noise must be below 0.5, got {share}")
+        order = np.random.default_rng(derive_seed(self.seed, "flips")).permutation(len(self.y))
+        self.y[order[: round(share * len(order))]] ^= True
+
     def val_dataloader(self) -> Iterable[ScoredBatch]:
         labels = dict(zip(self.rules, self._on_device(self.test_labels.T), strict=True))
         return one_batch((self._on_device(self.test_x), labels))
@@ -133,6 +144,7 @@ class ProblemDataModule(KnownRulesDataModule):
         test_rows: int = 25_000,
         batch_size: int = 128,
         seed: int = 0,
+        label_noise: float = 0.0,
     ) -> None:
         require_choice("problem", problem, tuple(PROBLEMS))
         if (grid_side is None) == (rows_per_class is None):
@@ -144,6 +156,7 @@ class ProblemDataModule(KnownRulesDataModule):
             rng = np.random.default_rng(derive_seed(seed, "training rows"))
             x, y = self.problem.sampled_rows(require_count("rows_per_class", rows_per_class), rng)
         super().__init__(x, y, batch_size, seed)
+        self.flip_labels(label_noise)
         rng = np.random.default_rng(derive_seed(seed, "test rows"))
         self.test_x = self.problem.uniform(require_count("test_rows", test_rows), rng)
         self.test_labels = self.problem.labels(self.test_x)

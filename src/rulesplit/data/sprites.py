@@ -45,7 +45,7 @@ def rule_labels(classes: Integers) -> NDArray[np.bool_]:
     [[True, False, True]]
     """
     columns = [list(FACTORS).index(rule) for rule in RULES]
-    return np.greater_equal(classes[:, columns], np.take(SIZES, columns) // 2)
+    return np.asarray(classes[:, columns] >= np.take(SIZES, columns) // 2)
 
 
 def render_bits(classes: Integers) -> Bits:

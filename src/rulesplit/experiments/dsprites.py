@@ -1,6 +1,5 @@
 """`experiment=dsprites`: three rules, recovered in the latent space of a frozen β-VAE."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +46,10 @@ class SpritesExperiment(KnownRulesExperiment[LatentsDataModule]):
                 "train it for longer, or lower model.n_members"
             )
 
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {"images": self.source["images_sha256"], "vae": self.vae.weights_sha256()}
+
     def record(self, folder: Path, normal: Ensemble, ensemble: Ensemble) -> dict[str, Any]:
         data = self.data
         save_vae(self.vae, folder / VAE_CHECKPOINT)  # the members mean nothing without it
@@ -59,6 +62,5 @@ class SpritesExperiment(KnownRulesExperiment[LatentsDataModule]):
         pictures["walks"] = image_grid(self.vae.decode(walks)).numpy()
         save_arrays(folder / MAPS, pictures)
 
-        weights = b"".join(tensor.numpy().tobytes() for tensor in self.vae.state_dict().values())
-        vae = {"seed": self.vae.seed, "weights_sha256": hashlib.sha256(weights).hexdigest()}
+        vae = {"seed": self.vae.seed, "weights_sha256": self.vae.weights_sha256()}
         return {"source": self.source, "vae": {**vae, "active_latents": int(data.active.sum())}}

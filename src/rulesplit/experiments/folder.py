@@ -1,18 +1,13 @@
-"""The run folder: claiming it, marking it finished, and reading it back."""
+"""The run folder: its files, marking it finished, and reading it back."""
 
 import io
 import json
-import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
-from filelock import FileLock, Timeout
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import write_atomically
@@ -22,37 +17,7 @@ CONFIG, VERSIONS, METRICS = "config.yaml", "versions.json", "metrics.json"
 CHECKPOINT, NORMAL_CHECKPOINT = "last.ckpt", "normal.ckpt"
 VAE_CHECKPOINT, PLAIN_CHECKPOINT = "vae.ckpt", "plain.ckpt"
 MAPS, HISTORY, FIGURES = "maps.npz", "history", "figures"
-_LOCK = ".rulesplit.lock"
-_LEFTOVERS = (
-    *(CHECKPOINT, NORMAL_CHECKPOINT, VAE_CHECKPOINT, PLAIN_CHECKPOINT, MAPS),
-    *(f"{HISTORY}/*/metrics.csv", f"{HISTORY}/vae/reconstructions_*.png", f"{FIGURES}/*.png"),
-)
-_PACKAGES = ("rulesplit", "torch", "pytorch-lightning", "hydra-core", "numpy", "scikit-learn")
-
-
-@contextmanager
-def claim(folder: Path, config: dict[str, Any]) -> Iterator[None]:
-    """Hold `folder` for one run. It must be new, empty, or left by a run that did not finish."""
-    folder.mkdir(parents=True, exist_ok=True)
-    _require_unfinished(folder)
-    if not is_run(folder) and any(path.name != _LOCK for path in folder.iterdir()):
-        raise RuleSplitError(f"{folder} holds other files; choose a new or empty folder")
-    lock = FileLock(folder / _LOCK)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise RuleSplitError(f"another run is writing to {folder}") from None
-    try:
-        _require_unfinished(folder)  # one may have finished while we waited
-        versions = {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}}
-        write_atomically(folder / VERSIONS, json.dumps(versions, indent=2) + "\n")
-        write_atomically(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
-        for pattern in _LEFTOVERS:
-            for stale in folder.glob(pattern):
-                stale.unlink()
-        yield
-    finally:
-        lock.release()
+INPUTS, PROGRESS = "inputs.yaml", "progress"
 
 
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
@@ -74,11 +39,6 @@ def is_run(folder: Path) -> bool:
         return "rulesplit" in json.loads((folder / VERSIONS).read_bytes())
     except (FileNotFoundError, ValueError, TypeError):
         return False
-
-
-def _require_unfinished(folder: Path) -> None:
-    if (folder / METRICS).exists():
-        raise RuleSplitError(f"{folder} holds a finished run; choose another folder")
 
 
 @dataclass(frozen=True)

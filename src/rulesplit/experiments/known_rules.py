@@ -1,6 +1,5 @@
 """An experiment on a problem with known rules: train every model, then score it."""
 
-import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +32,10 @@ class KnownRulesExperiment(ABC, Generic[Data]):
     seed: int
     member: MemberFactory | None = None
 
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {}
+
     def run(self, folder: Path) -> dict[str, Any]:
         """Write the checkpoints and maps into `folder`, and return the metrics."""
         with self.runtime.isolated(self.seed):
@@ -44,9 +47,7 @@ class KnownRulesExperiment(ABC, Generic[Data]):
 
     def _run(self, folder: Path) -> dict[str, Any]:
         data, common = self.data, (self.data, self.seed, self.runtime, self.member)
-        started = time.process_time()
         fitted = fit_ensemble(self.recipe, *common)
-        cpu_seconds = time.process_time() - started
         ensemble = fitted.ensemble
         save_ensemble(ensemble, folder / CHECKPOINT)
         normal = fit_ensemble(self.normal_recipe, *common, name="normal").ensemble
@@ -75,7 +76,7 @@ class KnownRulesExperiment(ABC, Generic[Data]):
             "objectives": fitted.objectives,
             "chosen": fitted.chosen,
             "steps": ensemble.recipe.steps,
-            "train_cpu_seconds": cpu_seconds,
+            "train_cpu_seconds": fitted.cpu_seconds,
             **self.runtime.describe(),
             **self.record(folder, normal, ensemble),
         }

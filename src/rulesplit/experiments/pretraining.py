@@ -32,13 +32,17 @@ class PretrainingExperiment:
     runtime: Runtime
     seed: int
 
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {"images": self.source["images_sha256"]}
+
     def run(self, folder: Path) -> dict[str, Any]:
         """Write the checkpoint and the pictures into `folder`, and return the metrics."""
         with self.runtime.isolated(self.seed):
             started = time.process_time()
             vae = BetaVAE(self.recipe, self.seed)
-            self.runtime.fit(vae, self.data, self.recipe.steps, "vae")
-            cpu_seconds = time.process_time() - started
+            earlier = self.runtime.fit(vae, self.data, self.recipe.steps, "vae")
+            cpu_seconds = earlier + time.process_time() - started
             save_vae(vae.cpu().eval(), folder / CHECKPOINT)
             return {
                 **self._measure(vae, folder),

@@ -1,6 +1,6 @@
 """`experiment=slack_pixels`: in pixel space, orthogonality can come free (the paper's Figure 7)."""
 
-import time
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,10 @@ class SlackPixelsExperiment:
         if self.recipe.n_members < 2:
             raise RuleSplitError("slack_pixels compares members, so n_members must be at least 2")
 
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {"images": hashlib.sha256(self.data.x.data).hexdigest()}
+
     def run(self, folder: Path) -> dict[str, Any]:
         """Write the checkpoints and maps into `folder`, and return the metrics."""
         recipes = {
@@ -59,10 +63,9 @@ class SlackPixelsExperiment:
         measures, shares, cpu_seconds = {}, {}, 0.0
         with self.runtime.isolated(self.seed):
             for name, recipe in recipes.items():
-                started = time.process_time()
                 common = self.data, self.seed, self.runtime, self.member
-                ensemble = fit_ensemble(recipe, *common, name=name, stream="ensemble").ensemble
-                cpu_seconds += time.process_time() - started
+                fitted = fit_ensemble(recipe, *common, name=name, stream="ensemble")
+                ensemble, cpu_seconds = fitted.ensemble, cpu_seconds + fitted.cpu_seconds
                 save_ensemble(ensemble, folder / CHECKPOINTS[name])
                 measures[name], shares[name] = self._measure(ensemble)
 

@@ -66,6 +66,15 @@ def summed_squared_correlation(probabilities: Tensor) -> Tensor:
     return summed_cos2(centred.unsqueeze(1) / probabilities.shape[1] ** 0.5).squeeze(0)
 
 
+def mean_mutual_information(probabilities: Tensor) -> Tensor:
+    """Nats between two members' predicted classes, as a mean over the pairs: (M, B) -> ()."""
+    classes = torch.stack([probabilities, 1 - probabilities])  # (2, M, B)
+    joint = torch.einsum("iab,jcb->ijac", classes, classes) / probabilities.shape[1]
+    apart = joint.sum(0, keepdim=True) * joint.sum(1, keepdim=True)
+    nats = joint * ((joint + EPSILON).log() - (apart + EPSILON).log())
+    return mean_over_pairs(nats.sum((0, 1)).triu(1))
+
+
 def local_mutual_information(cos2: Tensor) -> Tensor:
     """Equation 1, −½ ln(1 − cos²) in nats. Parallel gradients give about 6.9, not infinity."""
     return -0.5 * torch.log1p(-cos2.clamp(max=1 - EPSILON))

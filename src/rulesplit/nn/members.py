@@ -79,21 +79,47 @@ class StackedMLP(Members):
             biases.uniform_(-0.8 * HALF_WIDTH, 0.8 * HALF_WIDTH, generator=generator)
 
     def forward(self, x: Tensor) -> Tensor:
-        h1 = self.first(self.w1 @ x.T + self.b1)  # (M, H, B)
-        h2 = self.second(torch.baddbmm(self.b2, self.w2, h1))
         w3, b3 = self._head()
-        return torch.baddbmm(b3, w3.mT, h2).squeeze(1)
+        return torch.baddbmm(b3, w3.mT, self._hidden(x)).squeeze(1)
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         weights = self.w1, self.b1, self.w2, self.b2, *self._head()
         z, g = LogOddsAndGradients.apply(x.T.contiguous(), self.first, self.second, *weights)
         return z.squeeze(1), g.mT
 
+    def _hidden(self, x: Tensor) -> Tensor:
+        h1 = self.first(self.w1 @ x.T + self.b1)
+        h2: Tensor = self.second(torch.baddbmm(self.b2, self.w2, h1))
+        return h2  # (M, H, B)
+
     def _head(self) -> tuple[Tensor, Tensor]:
         """The weights (M, H, 1) and bias (M, 1, 1) that give the log-odds."""
         if self.w3.shape[2] == 1:
             return self.w3, self.b3
         return self.w3.diff(dim=2), self.b3.diff(dim=1)
+
+
+class SharedTrunk(StackedMLP):
+    """One network with two hidden layers, whose M outputs are the members."""
+
+    def __init__(
+        self,
+        n_members: int,
+        n_features: int,
+        width: int,
+        activation: str = "quadratic",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(1, n_features, width, activation, generator, logits=n_members)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.b3, self.w3.mT, self._hidden(x)).squeeze(0)
+
+    def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        w3, b3 = self.w3.permute(2, 1, 0), self.b3.transpose(0, 1)
+        trunk = (w.expand(len(w3), -1, -1) for w in (self.w1, self.b1, self.w2, self.b2))
+        z, g = LogOddsAndGradients.apply(x.T.contiguous(), self.first, self.second, *trunk, w3, b3)
+        return z.squeeze(1), g.mT
 
 
 class ModuleMembers(Members):

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from rulesplit.experiments.folder import HISTORY, Run
 from rulesplit.report.panels import RULE_COLOURS, panels
 
+TERMS = "cross_entropy", "squared_error", "penalty", "probe_penalty", "correlation", "diversity"
 History = list[dict[str, str]]
 
 
@@ -22,7 +23,7 @@ def ensemble(run: Run, history: History) -> Figure:
     """The terms of the loss, and each matched member's accuracy on its rule."""
     figure, axes = panels(1, 2, width=4.6)
     losses, accuracy = axes[0]
-    for term in ("cross_entropy", "penalty", "probe_penalty", "correlation"):
+    for term in TERMS:
         _plot(losses, history, f"train/{term}", term.replace("_", " "))
     losses.set_yscale("symlog", linthresh=1e-4)
     losses.set(xlabel="step", title="Loss terms, unweighted", ylim=(0, None))
@@ -40,7 +41,7 @@ def vae(run: Run, history: History) -> Figure:
     reconstruction, total, each = axes[0]
     _plot(reconstruction, history, "train/reconstruction", "batch")
     _plot(reconstruction, history, "watched/reconstruction", "watched images", marker=".")
-    reconstruction.set(title="Reconstruction", ylabel="nats", yscale="log")
+    reconstruction.set(title="Reconstruction", ylabel="nats", ylim=(0, None))
     _plot(total, history, "train/kl", "KL")
     _plot(total, history, "train/capacity", "capacity", linestyle="--")
     total.set(title="Total KL", ylim=(0, None))

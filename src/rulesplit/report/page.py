@@ -8,10 +8,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.errors import RuleSplitError
 from rulesplit.experiments.folder import FIGURES, Run, find_runs
+from rulesplit.experiments.sweeps import Missing, missing_jobs
 from rulesplit.files import write_atomically
 from rulesplit.report import planes, tables
 from rulesplit.report.panels import png
+from rulesplit.report.sweeps import sweep_figures
 
+REPORT = "report.html"
 CAPTIONS = {
     "data": "Training rows (red is class 1) lie where all rules agree. Lines are the true "
     "boundaries; where a plane has two, f1 is black and f2 green.",
@@ -66,9 +69,16 @@ PAPER_NUMBERS = {
 def write_report(root: Path) -> str:
     """Write report.html and summary.csv into `root`. Return the tables and the path as text."""
     runs, unfinished = find_runs(root)
+    missing = list(missing_jobs(root))
+    in_sweeps = {job.folder for job in missing}
+    missing += [
+        Missing(str(folder.relative_to(root)), "not finished")
+        for folder in unfinished
+        if folder not in in_sweeps
+    ]
+    left_out = "\n  ".join(["Left out:", *(f"{job.name}: {job.reason}" for job in missing)])
     if not runs:
-        detail = f": {len(unfinished)} started but did not finish" if unfinished else ""
-        raise RuleSplitError(f"no finished run in {root}{detail}")
+        raise RuleSplitError(f"no finished run in {root}" + (f". {left_out}" if missing else ""))
     groups = tables.group_runs(runs)
     templates = Environment(
         loader=PackageLoader("rulesplit.report", ""),
@@ -77,11 +87,11 @@ def write_report(root: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    skipped = [str(folder.relative_to(root)) for folder in unfinished]
     synthetic = any(run.task == "synthetic" for run in runs)
     page = templates.get_template("report.html").render(
         groups=groups,
-        unfinished=skipped,
+        missing=missing,
+        sweeps=[(title, _data_uri(png(figure))) for title, figure in sweep_figures(groups)],
         independence=_data_uri(png(planes.independence())) if synthetic else None,
         published=tables.published_text,
         label=tables.label,
@@ -91,13 +101,13 @@ def write_report(root: Path) -> str:
         heat=_heat,
     )
     write_atomically(root / "summary.csv", tables.summary_csv(groups))
-    write_atomically(root / "report.html", page)
+    write_atomically(root / REPORT, page)
 
     alone = len(runs) == 1 and runs[0].has_rules
     blocks = [tables.run_text(runs[0])] if alone else list(map(tables.group_text, groups))
-    if skipped:
-        blocks.append(f"Not finished, and left out: {', '.join(skipped)}")
-    return "\n\n".join([*blocks, f"Report: {root / 'report.html'}"])
+    if missing:
+        blocks.append(left_out)
+    return "\n\n".join([*blocks, f"Report: {root / REPORT}"])
 
 
 def _notes(run: Run) -> list[str]:

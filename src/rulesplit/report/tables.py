@@ -2,21 +2,24 @@
 
 import csv
 import io
-import json
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
 
 from rulesplit.experiments.folder import Run
+from rulesplit.experiments.settings import decisive
 from rulesplit.report.published import PUBLISHED
 
 LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM", "vae": "VAE"}
-# Settings that say where results go or how they are shown, or that a heading already gives.
-_INCIDENTAL = (
-    *("seed", "data.seed", "name", "task", "recipe_name"),
-    *("logger", "trainer.progress_bar", "data.cache"),
-)
+_NOT_VARIANTS = ("seed", "data.seed", "name", "task", "recipe_name")
+_METHOD = "model.method"
+# What a run used if its config does not say.
+_ABSENT = {
+    _METHOD: "local_independence",
+    "model.gradient_weights": "varying",
+    "data.label_noise": "0",
+}
 
 
 def label(model: str) -> str:
@@ -52,19 +55,30 @@ class Score:
     def mean(self) -> float:
         return fmean(self.values)
 
+    @property
+    def std(self) -> float | None:
+        return stdev(self.values) if len(self.values) > 1 else None
+
 
 @dataclass(frozen=True)
 class Group:
-    """Runs with the same settings. `variant` tells it from others of the experiment and recipe."""
+    """Runs that differ only in seed. `settings` tell it from others of the same `family`."""
 
     runs: list[Run]
-    variant: str
+    settings: dict[str, str]
+
+    @property
+    def family(self) -> str:
+        config = self.runs[0].config
+        return f"{config['name']}, recipe={config['recipe_name']}"
+
+    @property
+    def variant(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.settings.items())
 
     @property
     def title(self) -> str:
-        config = self.runs[0].config
-        parts = config["name"], f"recipe={config['recipe_name']}", self.variant
-        return ", ".join(part for part in parts if part)
+        return ", ".join(part for part in (self.family, self.variant) if part)
 
     @property
     def cpu_seconds(self) -> float:
@@ -74,6 +88,8 @@ class Group:
         """Model -> rule or measure -> score, with the matched members together as `diverse`."""
         tables, first = list(map(_results, self.runs)), self.runs[0]
         published = PUBLISHED.get(first.config["data"].get("problem", first.task), {})
+        if (_ABSENT | decisive(first.config))[_METHOD] != _ABSENT[_METHOD]:
+            published = {model: row for model, row in published.items() if model != "diverse"}
 
         def score(model: str, index: int, rule: str) -> Score | None:
             values = [table[model][rule] for table in tables if table[model][rule] is not None]
@@ -102,16 +118,38 @@ def group_runs(runs: list[Run]) -> list[Group]:
 
     groups = []
     for _, family in sorted(families.items()):
-        settings = [dict(_flatten(run.config | _inputs(run))) for run in family]
-        keys = sorted({key for each in settings for key in each})
-        varying = [key for key in keys if len({each.get(key) for each in settings}) > 1]
-        variants: dict[str, list[Run]] = {}
+        settings = [_ABSENT | decisive(run.config | _inputs(run)) for run in family]
+        shown = _telling_keys(settings)
+        variants: dict[tuple[tuple[str, str], ...], list[Run]] = {}
         for run, each in zip(family, settings, strict=True):
-            variant = " ".join(f"{key}={each[key]}" for key in varying if key in each)
-            variants.setdefault(variant, []).append(run)
-        for variant, members in variants.items():
-            groups.append(Group(sorted(members, key=lambda run: run.config["seed"]), variant))
+            variants.setdefault(tuple((k, each[k]) for k in shown if k in each), []).append(run)
+        for variant in sorted(variants, key=lambda pairs: [_rank(value) for _, value in pairs]):
+            seeds = sorted(variants[variant], key=lambda run: run.config["seed"])
+            groups.append(Group(seeds, dict(variant)))
     return groups
+
+
+def _telling_keys(settings: list[dict[str, str]]) -> list[str]:
+    """The keys that vary, less those that only follow the method."""
+
+    def varies(key: str) -> bool:
+        methods = {each[_METHOD] for each in settings}
+        if key == _METHOD:
+            return len(methods) > 1
+        if not key.startswith("model."):
+            return len({each.get(key) for each in settings}) > 1
+        return len({(each[_METHOD], each.get(key)) for each in settings}) > len(methods)
+
+    keys = {key for each in settings for key in each}.difference(_NOT_VARIANTS)
+    return sorted(filter(varies, keys))
+
+
+def _rank(value: str) -> tuple[float, str]:
+    """Numbers in their own order, and then words."""
+    try:
+        return float(value), ""
+    except ValueError:
+        return math.inf, value
 
 
 def _inputs(run: Run) -> dict[str, Any]:
@@ -120,17 +158,6 @@ def _inputs(run: Run) -> dict[str, Any]:
     vae, images = metrics.get("vae", {}), metrics.get("source", {})
     digests = {"vae": vae.get("weights_sha256"), "images": images.get("images_sha256")}
     return {name: digest[:8] for name, digest in digests.items() if digest}
-
-
-def _flatten(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in config.items():
-        if (name := f"{prefix}{key}") in _INCIDENTAL:
-            continue
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{name}.")
-        else:
-            # As floats, so that 1 and 1.0 are one setting.
-            yield name, f"{value:.12g}" if type(value) in (int, float) else json.dumps(value)
 
 
 def summary_csv(groups: list[Group]) -> str:
@@ -148,9 +175,8 @@ def summary_csv(groups: list[Group]) -> str:
                 if score is None:
                     continue
                 values = score.values
-                spread = stdev(values) if len(values) > 1 else None
                 seconds = group.cpu_seconds if model in ("diverse", "vae") else None
-                numbers = score.mean, spread, min(values), max(values), score.published, seconds
+                numbers = score.mean, score.std, min(values), max(values), score.published, seconds
                 rounded = [None if number is None else round(number, 5) for number in numbers]
                 writer.writerow([*names, model, rule, len(values), *rounded])
     return out.getvalue()
@@ -176,20 +202,23 @@ def run_text(run: Run) -> str:
 
 
 def group_text(group: Group) -> str:
-    """A group's means beside the published ones, for a terminal."""
+    """A group's means and standard deviations, beside the published figures, for a terminal."""
     lines = [f"{group.title} (seeds {' '.join(str(run.config['seed']) for run in group.runs)})"]
     scores = group.scores()
-    widths = {column: max(5, len(column)) for column in next(iter(scores.values()))}
-    for column in widths:
-        means = [score.mean for row in scores.values() if (score := row[column])]
-        widths[column] = max([widths[column], *(len(f"{mean:.3f}") for mean in means)])
-    lines.append(" " * 23 + " ".join(column.rjust(width) for column, width in widths.items()))
-    for model, row in scores.items():
-        ours = " ".join((f"{s.mean:.3f}" if s else "-").rjust(widths[c]) for c, s in row.items())
-        theirs = [
-            published_text(s.published) for s in row.values() if s and s.published is not None
-        ]
+    table = {"": list(next(iter(scores.values())))}
+    table |= {model: list(map(_cell, row.values())) for model, row in scores.items()}
+    widths = [max(map(len, column)) for column in zip(*table.values(), strict=True)]
+    for model, cells in table.items():
+        ours = "  ".join(map(str.rjust, cells, widths))
+        row = scores.get(model, {}).values()
+        theirs = [published_text(s.published) for s in row if s and s.published is not None]
         lines.append(
             f"  {label(model):20} {ours}" + ("   paper: " if theirs else "") + " ".join(theirs)
         )
     return "\n".join(lines)
+
+
+def _cell(score: Score | None) -> str:
+    if score is None:
+        return "-"
+    return f"{score.mean:.3f}" + ("" if score.std is None else f" ±{score.std:.3f}")

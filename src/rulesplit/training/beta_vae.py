@@ -1,8 +1,8 @@
 """The β-VAE with the capacity loss of Burgess et al. (2018, arXiv 1804.03599)."""
 
+import hashlib
 import io
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,11 +14,11 @@ from rulesplit.data.images import unpack
 from rulesplit.data.problems import Floats
 from rulesplit.data.sprites import Bits
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
-from rulesplit.files import write_atomically
 from rulesplit.nn.muon import Muon
 from rulesplit.nn.vae import NETWORKS, VAE, kl_to_prior
 from rulesplit.seeds import derive_seed
 from rulesplit.training.grids import image_grid
+from rulesplit.training.history import History
 from rulesplit.training.watched import WatchedModule
 
 CHUNK = 256  # images encoded at a time
@@ -108,12 +108,10 @@ class BetaVAE(WatchedModule):
     def validation_step(self, images: Tensor, batch_idx: int) -> None:
         """Log the cross-entropy over all pixels, and save some images above their decodings."""
         self.log("watched/reconstruction", self.terms(images, self.seed)[0], batch_size=len(images))
-        if self.logger and self.logger.log_dir:
-            path = Path(self.logger.log_dir, f"reconstructions_{self.global_step:08}.png")
-            path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(self.logger, History):
             png = io.BytesIO()
             to_pil_image(self.reconstructions(images[:SHOWN])).save(png, "png")
-            write_atomically(path, png.getvalue())
+            self.logger.log_image("reconstructions", png.getvalue(), self.global_step)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         rate = self.recipe.learning_rate
@@ -127,6 +125,11 @@ class BetaVAE(WatchedModule):
     def on_after_backward(self) -> None:
         if self.recipe.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters(), self.recipe.clip, foreach=True)
+
+    def weights_sha256(self) -> str:
+        """A checksum that tells this VAE from any other."""
+        tensors = self.state_dict().values()
+        return hashlib.sha256(b"".join(t.cpu().numpy().tobytes() for t in tensors)).hexdigest()
 
     @torch.no_grad()
     def posterior(self, bits: Bits) -> tuple[Floats, Floats]:

@@ -10,29 +10,29 @@ import torch
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import write_atomically
-from rulesplit.nn.members import ModuleMembers
 from rulesplit.training.beta_vae import BetaVAE, VAERecipe
 from rulesplit.training.ensemble import Ensemble, MemberFactory
+from rulesplit.training.peers import make_ensemble
 from rulesplit.training.recipe import Recipe
 
 FORMAT = 1
-KINDS = {"ensemble": "an ensemble", "vae": "a VAE"}
+KINDS = {"ensemble": "an ensemble", "vae": "a VAE", "progress": "training in progress"}
 
 
 def save_ensemble(ensemble: Ensemble, path: Path) -> None:
     """Write the weights, the box and the recipe."""
-    custom = isinstance(ensemble.members, ModuleMembers)
-    _write(path, "ensemble", ensemble, n_features=ensemble.n_features, custom_member=custom)
+    custom = ensemble.custom_member
+    _save(path, "ensemble", ensemble, n_features=ensemble.n_features, custom_member=custom)
 
 
 def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ensemble:
     """Read an ensemble for prediction. One trained with your own module needs `member` again."""
-    saved = _read(Path(path), "ensemble")
+    saved = read_checkpoint(Path(path), "ensemble")
     if saved["custom_member"] and member is None:
         raise RuleSplitError(
             f"{path} holds custom modules: pass member=, a function that makes one"
         )
-    ensemble = Ensemble(Recipe(**saved["recipe"]), saved["n_features"], saved["seed"], member)
+    ensemble = make_ensemble(Recipe(**saved["recipe"]), saved["n_features"], saved["seed"], member)
     try:
         ensemble.load_state_dict(saved["state_dict"])
     except RuntimeError as error:
@@ -42,12 +42,12 @@ def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ense
 
 def save_vae(vae: BetaVAE, path: Path) -> None:
     """Write the encoder, the decoder and the recipe."""
-    _write(path, "vae", vae)
+    _save(path, "vae", vae)
 
 
 def load_vae(path: str | Path) -> BetaVAE:
     """Read a VAE, frozen and in evaluation mode."""
-    saved = _read(Path(path), "vae")
+    saved = read_checkpoint(Path(path), "vae")
     try:
         vae = BetaVAE(VAERecipe(**saved["recipe"]), saved["seed"])
         vae.load_state_dict(saved["state_dict"])
@@ -58,14 +58,20 @@ def load_vae(path: str | Path) -> BetaVAE:
     return vae.requires_grad_(False).eval()
 
 
-def _write(path: Path, kind: str, model: Ensemble | BetaVAE, **more: Any) -> None:
-    checkpoint = {"format": FORMAT, "kind": kind, "recipe": asdict(model.recipe), **more}
+def _save(path: Path, kind: str, model: Ensemble | BetaVAE, **more: Any) -> None:
+    fields = {"recipe": asdict(model.recipe), **more, "seed": model.seed}
+    write_checkpoint(path, kind, {**fields, "state_dict": model.state_dict()})
+
+
+def write_checkpoint(path: Path, kind: str, content: dict[str, Any]) -> None:
+    """Write tensors and primitives atomically, marked with their format and kind."""
     buffer = io.BytesIO()
-    torch.save({**checkpoint, "seed": model.seed, "state_dict": model.state_dict()}, buffer)
+    torch.save({"format": FORMAT, "kind": kind, **content}, buffer)
     write_atomically(path, buffer.getvalue())
 
 
-def _read(path: Path, kind: str) -> dict[str, Any]:
+def read_checkpoint(path: Path, kind: str) -> dict[str, Any]:
+    """Read a checkpoint of this kind onto the CPU."""
     try:
         # torch.load checks no CRC, and would take flipped bits for weights.
         with zipfile.ZipFile(path) as archive:

@@ -37,12 +37,12 @@ def member_names(count: int) -> list[str]:
 
 
 class Loss(NamedTuple):
-    """A loss, its unweighted terms, and what the logged measures are made from."""
+    """A loss, its unweighted terms, and any results that logging can use again."""
 
     total: Tensor
     terms: dict[str, Tensor]
-    log_odds: Tensor  # (M, B)
-    gradients: Tensor  # (M, B + probes, D)
+    log_odds: Tensor | None = None  # (M, B)
+    gradients: Tensor | None = None  # (M, B + probes, D)
 
 
 class Ensemble(WatchedModule):
@@ -66,18 +66,30 @@ class Ensemble(WatchedModule):
         super().__init__()
         self.recipe, self.n_features, self.seed = recipe, n_features, seed
         self.box = Box(n_features, recipe.rescale)
-        self.members: Members
-        if member is None:
-            generator = torch.Generator().manual_seed(derive_seed(seed, "weights"))
-            shape = recipe.n_members, n_features, recipe.width
-            self.members = StackedMLP(*shape, recipe.activation, generator, recipe.logits)
-            if recipe.start == "columns":
-                self.members.start_on_columns(generator)
-        else:
-            self.members = ModuleMembers(member() for _ in range(recipe.n_members))
+        self.custom_member = member is not None
+        generator = torch.Generator().manual_seed(derive_seed(seed, "weights"))
+        self.members = self.make_members(generator, member)
         by_spread = recipe.gradient_weights == "spread"
         self.register_buffer("spread", torch.ones(n_features) if by_spread else None)
         self.register_buffer("unlabelled", None, persistent=False)
+
+    @property
+    def total_steps(self) -> int:
+        return self.recipe.steps
+
+    def make_members(self, generator: torch.Generator, member: MemberFactory | None) -> Members:
+        if member is None:
+            return self.stacked(self.recipe.n_members, generator)
+        return ModuleMembers(member() for _ in range(self.recipe.n_members))
+
+    def stacked(self, count: int, generator: torch.Generator) -> StackedMLP:
+        """`count` of the recipe's networks."""
+        recipe = self.recipe
+        shape = count, self.n_features, recipe.width
+        networks = StackedMLP(*shape, recipe.activation, generator, recipe.logits)
+        if recipe.start == "columns":
+            networks.start_on_columns(generator)
+        return networks
 
     def adapt_to(self, data: RowsDataModule) -> None:
         """Take from the data the box, each column's spread, and any unlabelled rows."""
@@ -88,13 +100,16 @@ class Ensemble(WatchedModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         """Equation 2, Σ_m BCE(z_m, y) + λ Σ_{a<b} cos²(∇ₓz_a, ∇ₓz_b), as a mean over rows."""
-        x, y = batch
-        step = self.global_step
-        probes = self.probes(self.recipe.probes, self.seed + step)
-        loss = self.loss(x, y, probes, *self.recipe.weights(step))
+        loss = self.step_loss(batch, self.global_step)
         if self.time_to_log(loss.total):
-            self._log_step(loss, y)
+            self._log_step(loss, *batch[:2])
         return loss.total
+
+    def step_loss(self, batch: Batch, step: int) -> Loss:
+        """`loss` with this step's probes and weights."""
+        x, y, _ = batch
+        probes = self.probes(self.recipe.probes, self.seed + step)
+        return self.loss(x, y, probes, *self.recipe.weights(step))
 
     def loss(self, x: Tensor, y: Tensor, probes: Tensor, lam: float, weight: float) -> Loss:
         """The paper's loss on labelled rows; with `probes`, our two terms on those points too."""
@@ -175,13 +190,17 @@ class Ensemble(WatchedModule):
         chunks = torch.from_numpy(x).split(CHUNK)
         return torch.cat([function(rows.to(self.device)).cpu() for rows in chunks]).double().numpy()
 
-    def _log_step(self, loss: Loss, y: Tensor) -> None:
-        cos2 = squared_cosines(loss.gradients.detach()[:, : len(y)])
-        accuracy = ((loss.log_odds > 0) == y).float().mean(1)
+    @torch.no_grad()
+    def _log_step(self, loss: Loss, x: Tensor, y: Tensor) -> None:
+        z, gradients = loss.log_odds, loss.gradients
+        if z is None or gradients is None:
+            z, gradients = self._with_gradients(x)
+        cos2 = squared_cosines(gradients[:, : len(y)])
+        accuracy = ((z > 0) == y).float().mean(1)
         values: dict[str, Tensor | float] = {
             "loss": loss.total,
             **loss.terms,
-            "lam": self.recipe.weights(self.global_step)[0],
+            "lam": self.recipe.weights(self.global_step % self.recipe.steps)[0],
             "cos2": mean_over_pairs(cos2).mean(),
             "local_mi": mean_over_pairs(local_mutual_information(cos2)).mean(),
         }

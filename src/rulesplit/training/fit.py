@@ -1,5 +1,6 @@
 """The one training path, shared by the experiments and the estimator."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from rulesplit.data.problems import Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.seeds import derive_seed
 from rulesplit.training.ensemble import Ensemble, MemberFactory
+from rulesplit.training.peers import make_ensemble
 from rulesplit.training.recipe import Recipe
 from rulesplit.training.runtime import Runtime
 
@@ -23,6 +25,7 @@ class Fitted:
     ensemble: Ensemble
     objectives: dict[str, float]
     chosen: str
+    cpu_seconds: float  # of all attempts, before and after any resume
 
 
 def fit_ensemble(
@@ -40,29 +43,29 @@ def fit_ensemble(
     probes that are the same for every attempt, so no true rule takes part in the choice.
     `name` labels the logs. With `seed` it decides the first weights, unless `stream` is given.
     """
-    runtime = runtime or Runtime()
+    runtime, started = runtime or Runtime(), time.process_time()
     n_features = data.x.shape[1]
     judging_seed = derive_seed(seed, "judging")
     rows = np.random.default_rng(judging_seed).permutation(len(data.x))[:JUDGING_ROWS]
     x, y = torch.from_numpy(data.x[rows]), torch.from_numpy(data.y[rows]).float()
 
-    ensembles, objectives = {}, {}
+    ensembles, objectives, earlier = {}, {}, 0.0
     for attempt in range(1, recipe.attempts + 1):
         stage = name if attempt == 1 else f"{name}_attempt_{attempt}"
         attempt_seed = derive_seed(seed, stream or name, attempt)
         settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
         with runtime.isolated(attempt_seed):
-            ensemble = Ensemble(settled, n_features, attempt_seed, member)
+            ensemble = make_ensemble(settled, n_features, attempt_seed, member)
             ensemble.adapt_to(data)
             _check_trainable(ensemble, data.x[:2])
-            runtime.fit(ensemble, data, settled.steps, stage)
+            earlier += runtime.fit(ensemble, data, ensemble.total_steps, stage)
             ensemble.cpu().eval().zero_grad()
             probes = ensemble.probes(JUDGING_ROWS if recipe.probes else 0, judging_seed)
             ensembles[stage], objectives[stage] = ensemble, ensemble.objective(x, y, probes)
         if objectives[stage] <= recipe.good_enough:
             break
     chosen = min(objectives, key=objectives.__getitem__)
-    return Fitted(ensembles[chosen], objectives, chosen)
+    return Fitted(ensembles[chosen], objectives, chosen, earlier + time.process_time() - started)
 
 
 def _check_trainable(ensemble: Ensemble, rows: Floats) -> None:

@@ -7,6 +7,15 @@ from typing import Any
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.nn.members import ACTIVATIONS
 
+# Each method, and which of the three diversity settings it reads.
+METHODS = {
+    "local_independence": ("lam", "probes", "correlation_weight"),
+    "restarts": (),
+    "bagging": (),
+    "ncl": ("lam",),
+    "divdis": ("lam", "probes"),
+    "dbat": ("lam", "probes"),
+}
 STARTS = ("auto", "dense", "columns")
 FEW_COLUMNS = 4  # up to here, dense units lie near every axis
 GRADIENT_WEIGHTS = ("varying", "spread", "equal")
@@ -42,6 +51,8 @@ class Recipe:
     attempts: int = 3
     good_enough: float = 0.02
 
+    method: str = "local_independence"
+
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
             "n_members": require_count("n_members", self.n_members),
@@ -66,6 +77,14 @@ class Recipe:
         require_choice("schedule", self.schedule, SCHEDULES)
         require_choice("gradient_weights", self.gradient_weights, GRADIENT_WEIGHTS)
         require_choice("rescale", self.rescale, (True, False))
+        require_choice("method", self.method, tuple(METHODS))
+        for name in METHODS["local_independence"]:
+            if getattr(self, name) and name not in METHODS[self.method]:
+                raise RuleSplitError(f"{self.method} has no use for {name}; set it to 0")
+        if self.method in ("divdis", "dbat") and not self.probes:
+            raise RuleSplitError(f"{self.method} needs probes")
+        if self.method == "divdis" and self.logits != 1:
+            raise RuleSplitError("divdis needs logits=1")
         if self.correlation_weight and self.probes < 2:
             raise RuleSplitError("correlation_weight needs at least 2 probes; or set it to 0")
 
@@ -84,7 +103,8 @@ class Recipe:
 
     def normal(self, **changes: Any) -> "Recipe":
         """One such network, trained once on cross-entropy alone."""
-        alone = replace(self, n_members=1, lam=0, probes=0, correlation_weight=0, attempts=1)
+        off: dict[str, Any] = dict.fromkeys(METHODS["local_independence"], 0)
+        alone = replace(self, method="local_independence", n_members=1, attempts=1, **off)
         if "steps" in changes:
             changes["epochs"] = None  # or the recipe's epochs would override them
         return replace(alone, **changes)
@@ -102,10 +122,10 @@ class Recipe:
         )
 
     def rate_factor(self, step: int) -> float:
-        """The share of `learning_rate` at this step. One cycle peaks at 30% of training."""
+        """The share of `learning_rate` at this step. One cycle peaks at 30% of `steps`."""
         if self.schedule == "constant":
             return 1.0
-        done = step / self.steps
+        done = step % self.steps / self.steps  # D-BAT goes round once for each member
         if done < 0.3:
             return 0.04 + 0.96 * math.sin(math.pi / 2 * done / 0.3) ** 2
         return math.cos(math.pi / 2 * (done - 0.3) / 0.7) ** 2

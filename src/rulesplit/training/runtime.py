@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
@@ -17,21 +18,27 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.seed import isolate_rng
 from tqdm import tqdm
 
-from rulesplit.errors import RuleSplitError, require_choice, require_count
+from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
+from rulesplit.training.resume import AtomicIO, Checkpoints
 
 DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """Settings that leave the method alone. `logger` makes one for each named stage of a run."""
+    """Settings that leave the method alone. `logger` makes one for each named stage of a run.
+
+    With a `progress` folder, each stage keeps a checkpoint there, and goes on from any it finds.
+    """
 
     accelerator: str = "auto"
     threads: int | None = 1
     log_points: int = 50
     validations: int = 10
     progress_bar: bool = False
+    checkpoint_seconds: float = 30
     logger: Callable[[str], Logger] | None = None
+    progress: Path | None = None
 
     def __post_init__(self) -> None:
         require_choice("accelerator", self.accelerator, DEVICES)
@@ -42,6 +49,7 @@ class Runtime:
             require_count("threads", self.threads)
         require_count("log_points", self.log_points)
         require_count("validations", self.validations)
+        require_number("checkpoint_seconds", self.checkpoint_seconds)
 
     @property
     def device(self) -> str:
@@ -80,12 +88,20 @@ class Runtime:
 
     def fit(
         self, module: pl.LightningModule, data: pl.LightningDataModule, steps: int, stage: str
-    ) -> None:
-        """Train for `steps` steps, validating only if there is a logger to hear of it."""
+    ) -> float:
+        """Train up to `steps` steps, validating only if there is a logger to hear of it.
+
+        Return the CPU seconds that earlier processes spent on this stage.
+        """
+        callbacks: list[pl.Callback] = [_Progress(stage)] if self.progress_bar else []
+        saver = self.progress and Checkpoints(
+            self.progress / f"{stage}.ckpt", self.checkpoint_seconds
+        )
         trainer = pl.Trainer(
             accelerator=self.device,
             devices=1,
-            plugins=[LightningEnvironment()],  # or SLURM's variables start a distributed job
+            # Without this environment, SLURM's variables would start a distributed job.
+            plugins=[LightningEnvironment(), AtomicIO()],
             max_steps=steps,
             logger=self.logger(stage) if self.logger else False,
             log_every_n_steps=max(1, steps // self.log_points),
@@ -93,26 +109,35 @@ class Runtime:
             val_check_interval=max(1, steps // self.validations),
             check_val_every_n_epoch=None,
             num_sanity_val_steps=0,
-            callbacks=[_Progress(stage)] if self.progress_bar else [],
+            callbacks=[*callbacks, saver] if saver else callbacks,
             enable_progress_bar=False,
             enable_checkpointing=False,
             enable_model_summary=False,
         )
-        on_interrupt = signal.getsignal(signal.SIGINT)
+        saved = saver.path if saver and saver.path.exists() else None
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        main = threading.current_thread() is threading.main_thread()
         try:
-            trainer.fit(module, datamodule=data)
+            if saver and main:
+                # Lightning also calls the handler that it finds, which might leave before we save.
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            trainer.fit(module, datamodule=data, ckpt_path=saved)
+            if trainer.received_sigterm:  # after the last step
+                raise SIGTERMException
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's status would be 0
         except SystemExit as stop:
             # After Ctrl-C Lightning exits and ignores further ones, which would break a notebook.
             if not isinstance(stop.__context__, KeyboardInterrupt):
                 raise
-            if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGINT, on_interrupt)
             raise KeyboardInterrupt from None
         finally:
+            for number, handler in handlers.items():
+                if main and handler is not None:
+                    signal.signal(number, handler)
             # The trainer holds the training rows, which must not travel with a fitted model.
             module.trainer = data.trainer = None
+        return saver.earlier_cpu_seconds if saver else 0.0
 
 
 class _Progress(pl.Callback):
@@ -122,7 +147,13 @@ class _Progress(pl.Callback):
         self.label = label
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        self.bar = tqdm(desc=self.label, total=trainer.max_steps, unit="step", mininterval=0.5)
+        self.bar = tqdm(
+            desc=self.label,
+            initial=trainer.global_step,
+            total=trainer.max_steps,
+            unit="step",
+            mininterval=0.5,
+        )
 
     def on_train_batch_end(self, *args: Any, **kwargs: Any) -> None:
         self.bar.update()

@@ -1,0 +1,4 @@
+defaults:
+  - local_independence
+
+method: restarts

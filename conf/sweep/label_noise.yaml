@@ -1,0 +1,8 @@
+# @package _global_
+# The share of training labels that are flipped.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      data.label_noise: 0,0.05,0.1,0.2
+      seed: 0,1,2,3,4

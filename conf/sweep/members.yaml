@@ -1,0 +1,8 @@
+# @package _global_
+# From one member to two more than the experiment has rules.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      model.n_members: range(1,${add:${model.n_members},3})
+      seed: 0,1,2,3,4

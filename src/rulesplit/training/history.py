@@ -1,0 +1,77 @@
+"""The logger of one stage of a run: a CSV file that survives a kill, and an optional mirror."""
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from pytorch_lightning.loggers import Logger
+
+from rulesplit.files import write_atomically
+
+Row = dict[str, float]  # logged values, with the number of their `step`, counted from 0
+
+
+class Mirror(Protocol):
+    """Somewhere else that shows what the files hold."""
+
+    def row(self, stage: str, row: Row) -> None: ...
+
+    def image(self, stage: str, key: str, step: int, path: Path) -> None: ...
+
+
+class History(Logger):
+    """Writes `root/stage/metrics.csv`. After a resume, it goes on from the rows that are there."""
+
+    def __init__(self, root: Path, stage: str, mirror: Mirror | None = None) -> None:
+        super().__init__()
+        self.stage, self.mirror = stage, mirror
+        self.path = root / stage / "metrics.csv"
+        lines = self.path.read_text("utf-8").splitlines() if self.path.exists() else []
+        self.rows = [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(lines)]
+        self._mirrored = 0
+        self._resuming = True
+
+    @property
+    def name(self) -> str:
+        return self.stage
+
+    @property
+    def version(self) -> str:
+        return ""
+
+    def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
+        """The run folder has the settings already."""
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        assert step is not None
+        if self._resuming:  # steps after the last checkpoint are being done again
+            self.rows, self._resuming = [row for row in self.rows if row["step"] < step], False
+        self.rows.append({"step": step} | {k: v for k, v in metrics.items() if k != "epoch"})
+
+        text = io.StringIO()
+        writer = csv.DictWriter(text, sorted(set().union(*self.rows)))
+        writer.writeheader()
+        writer.writerows({**row, "step": int(row["step"])} for row in self.rows)
+        self._write(self.path, text.getvalue())
+        self._catch_up()
+
+    def log_image(self, key: str, png: bytes, steps_done: int) -> None:
+        path = self.path.with_name(f"{key}_{steps_done:08}.png")
+        self._write(path, png)
+        if self.mirror:
+            self.mirror.image(self.stage, key, steps_done - 1, path)
+
+    def finalize(self, status: str) -> None:
+        self._catch_up()  # a stage that had finished before a resume logs nothing new
+
+    def _catch_up(self) -> None:
+        if self.mirror:
+            for row in self.rows[self._mirrored :]:
+                self.mirror.row(self.stage, row)
+        self._mirrored = len(self.rows)
+
+    def _write(self, path: Path, content: str | bytes) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)

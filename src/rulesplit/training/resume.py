@@ -1,0 +1,71 @@
+"""Periodic checkpoints, from which training goes on exactly as if it had never stopped.
+
+Lightning stores the weights, the optimiser and the step. Batches, probes and noise are functions
+of the seed and the step, so they need no state.
+"""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from rulesplit.errors import RuleSplitError
+from rulesplit.training.checkpoint import read_checkpoint, write_checkpoint
+
+
+class AtomicIO(TorchCheckpointIO):
+    """Lightning's own is not atomic across file systems, and hides a PermissionError."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
+        Path(path).parent.mkdir(exist_ok=True)
+        write_checkpoint(Path(path), "progress", checkpoint)
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        try:
+            return read_checkpoint(Path(path), "progress")
+        except RuleSplitError as error:
+            raise RuleSplitError(f"{error}; delete it to train that stage again") from error
+
+
+class Checkpoints(pl.Callback):
+    """Saves to `path` every so many seconds, on SIGTERM, and after the last step."""
+
+    def __init__(self, path: Path, seconds: float) -> None:
+        self.path, self.seconds = path, seconds
+        self.earlier_cpu_seconds = 0.0  # spent by the processes before this one
+        self._started, self._saved = time.process_time(), time.monotonic()
+        self._random: list[torch.Tensor] = []
+
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if self._random:
+            torch.set_rng_state(self._random[0])
+        if len(self._random) > 1:
+            torch.cuda.set_rng_state(self._random[1])
+        self._on_cuda = pl_module.device.type == "cuda"
+
+    def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
+        if trainer.global_step == trainer.max_steps:
+            return  # wait for the last logs, since a finished stage never runs again
+        if trainer.received_sigterm or time.monotonic() - self._saved >= self.seconds:
+            self._save(trainer)
+
+    def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self._save(trainer)
+
+    def state_dict(self) -> dict[str, Any]:
+        # Our code never draws from the global generators, but a user's module may.
+        random = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if self._on_cuda else [])]
+        spent = self.earlier_cpu_seconds + time.process_time() - self._started
+        return {"random": random, "cpu_seconds": spent}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._random, self.earlier_cpu_seconds = state_dict["random"], state_dict["cpu_seconds"]
+
+    def _save(self, trainer: pl.Trainer) -> None:
+        trainer.save_checkpoint(
+            self.path, weights_only=False
+        )  # here that means "and the optimiser"
+        self._saved = time.monotonic()

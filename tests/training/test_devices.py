@@ -1,0 +1,88 @@
+"""What a GPU needs from a step. The CUDA tests skip where there is none."""
+
+import numpy as np
+import pytest
+import pytorch_lightning as pl
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from rulesplit.data.images import ImagesDataModule, unpack
+from rulesplit.data.modules import ProblemDataModule
+from rulesplit.training.beta_vae import BetaVAE, VAERecipe
+from rulesplit.training.fit import fit_ensemble
+from rulesplit.training.peers import make_ensemble
+from rulesplit.training.recipe import METHODS, Recipe
+from rulesplit.training.runtime import Runtime
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+BITS = np.random.default_rng(0).integers(2, size=(64, 512), dtype=np.uint8)
+ROWS = ProblemDataModule("toy2d_rotated", grid_side=30, test_rows=10)
+WAITING = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "_linalg_check_errors"}
+
+
+class Operators(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.seen.add(func.overloadpacket.__name__)
+        return func(*args, **kwargs or {})
+
+
+class Watch(pl.Callback):
+    """Watches the second step: the first sets things up, and the last is logged."""
+
+    def __init__(self):
+        self.operators = Operators()
+
+    def on_train_batch_start(self, trainer, module, batch, index):
+        if index == 1:
+            self.operators.__enter__()
+            if module.on_gpu:
+                torch.cuda.set_sync_debug_mode("error")
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        if index == 1:
+            self.operators.__exit__(None, None, None)
+            if module.on_gpu:
+                torch.cuda.set_sync_debug_mode("default")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("name", [*METHODS, "vae"])
+def test_a_step_never_reads_a_value_back_from_the_device(name, device):
+    if name == "vae":
+        module, data = BetaVAE(VAERecipe(steps=3)), ImagesDataModule(BITS, 4)
+    else:
+        unused = {key: 0 for key in METHODS["local_independence"] if key not in METHODS[name]}
+        module, data = make_ensemble(Recipe(3, steps=1, method=name, **unused), 2), ROWS
+        module.adapt_to(data)
+    watch = Watch()
+    module.configure_callbacks = lambda: watch
+    with Runtime().isolated(0):
+        Runtime(device, log_points=1).fit(module, data, 3, name)
+    assert {"bmm", "mm"} & watch.operators.seen
+    assert not WAITING & watch.operators.seen
+
+
+@needs_cuda
+def test_an_ensemble_trains_on_cuda_as_on_the_cpu():
+    # Probes are left out, since each device has its own random numbers.
+    recipe = Recipe(steps=20, attempts=1, probes=0, correlation_weight=0, learning_rate=1e-3)
+    on_cpu, on_cuda = (fit_ensemble(recipe, ROWS, 0, Runtime(d)).ensemble for d in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_cuda.log_odds(ROWS.x), on_cpu.log_odds(ROWS.x), atol=1e-2)
+
+
+@needs_cuda
+@pytest.mark.parametrize("network", ["broadcast", "paper"])
+def test_a_vae_encodes_and_has_gradients_on_cuda_as_on_the_cpu(network):
+    def results(device):
+        model = BetaVAE(VAERecipe(network, patches=None)).to(device)
+        images = unpack(torch.from_numpy(BITS).to(device))
+        model.vae.reconstruction(model.vae.encode(images)[0], images).backward()
+        gradient = torch.cat([weights.grad.flatten() for weights in model.parameters()])
+        return model.posterior(BITS)[0], gradient.cpu().numpy()
+
+    for on_cuda, on_cpu in zip(results("cuda"), results("cpu"), strict=True):
+        assert np.linalg.norm(on_cuda - on_cpu) < 0.02 * np.linalg.norm(on_cpu)  # TF32
