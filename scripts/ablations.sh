@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Take one addition at a time out of recipe=fast, with no restarts to hide a failure.
+# Undo one of our choices of member or schedule at a time, with no restarts to hide a failure.
 # OUT chooses the folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,9 +11,6 @@ ablate() {
     model.attempts=1 baselines.enabled=false +normal.steps=1 "hydra.sweep.dir=\${oc.env:OUT}/$1" "${@:2}"
 }
 ablate no_restarts
-ablate no_probes model.probes=0 model.correlation_weight=0
-ablate no_correlation model.correlation_weight=0
-ablate no_cos2 model.lam=0
 ablate no_ramps 'model.lam_ramp=[0,0]' 'model.correlation_ramp=[0,0]'
 ablate relu model.activation=relu model.start=dense
 ablate dense_start model.start=dense

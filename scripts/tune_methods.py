@@ -9,6 +9,7 @@ import os
 import sys
 from collections import defaultdict
 from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -35,7 +36,7 @@ def weights(low: float, middle: float, high: float) -> list[dict]:
 
 RATES = [{"learning_rate": rate} for rate in (1e-3, 3e-3, 1e-2, 3e-2)]
 GRIDS = {  # each method's fixed settings, and the four that are tried with both activations
-    "divdis": (OFF | {"probes": 256, "width": 128}, weights(3, 10, 30)),
+    "divdis": (OFF | {"probes": 256, "width": 128}, weights(10, 30, 100)),
     "dbat": (OFF | {"probes": 256}, weights(0.003, 0.03, 0.3)),
     "ncl": (OFF, weights(0.5, 0.9, 1)),
     "restarts": (OFF, RATES),
@@ -94,6 +95,11 @@ def main() -> None:
     for name, row in table.items():
         means = [fmean(row[problem]) for problem in PROBLEMS]
         print(*(f"{value:.3f}" for value in [*means, fmean(means)]), name)
+    for method, problem in product(GRIDS, PROBLEMS):
+        scores = {
+            name: fmean(row[problem]) for name, row in table.items() if name.startswith(method)
+        }
+        print(f"best on {problem}: {max(scores, key=scores.get)}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 # @package _global_
+# The best that scripts/tune_methods.py found on each problem. Other experiments get toy8d's.
 defaults:
   - local_independence_fast
 
@@ -7,3 +8,5 @@ model:
   probes: 0
   correlation_weight: 0
   attempts: 1
+  learning_rate: ${per_experiment:3e-2,{toy2d_axes:1e-3,toy2d_rotated:1e-3,dsprites:1e-2}}
+  activation: ${per_experiment:quadratic,{dsprites:relu}}
