@@ -86,3 +86,12 @@ def test_without_slurm_the_launcher_gives_a_short_error(cli, monkeypatch):
     monkeypatch.setenv("PATH", "")
     status, _, err = cli(*AXES, "launcher=slurm")
     assert (status, "srun" in err, len(err.splitlines()) < 4) == (1, True, True)
+
+
+def test_a_peer_gets_the_settings_that_were_tuned_for_the_experiment(configured):
+    rotated, wide = (
+        configured(f"experiment={name}", "model=divdis").recipe
+        for name in ("toy2d_rotated", "toy8d")
+    )
+    assert (rotated.activation, rotated.lam_ramp) == ("relu", (0.1, 0.4))
+    assert (wide.activation, wide.lam_ramp, wide.n_members) == ("quadratic", (0, 0), 4)

@@ -54,7 +54,8 @@ def train(arguments: list[str]) -> None:
 
 def _per_experiment(default: Any, tuned: dict[str, Any], *, _root_: DictConfig) -> Any:
     """`${per_experiment:1,{toy8d:3}}` is 3 for that experiment, and 1 for any other."""
-    return tuned.get(_root_.name, default)
+    value = tuned.get(_root_.name, default)
+    return OmegaConf.create(value) if isinstance(value, list) else value
 
 
 @hydra.main(version_base="1.3", config_path="pkg://rulesplit.conf", config_name="config")
