@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.colors import LogNorm
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike, NDArray
@@ -55,11 +55,12 @@ def slack(run: Run, maps: Maps) -> Figure:
     figure, axes = panels(members, 1 + len(measures), width=2.3, height=2.4, extra=0.8)
     axes[0, 0].imshow(maps["mean_image"], cmap="gray")
     axes[0, 0].set_title("Mean image", fontsize=10)
+    norm = PowerNorm(0.5, 0, max(maps[name].max() for name in measures))
     drawn: list[AxesImage] = []
     for column, (name, values) in zip(axes.T[1:], measures.items(), strict=True):
         column[0].set_title(f"{label(name)}\n{values['slack_share']:.1%} on slack", fontsize=10)
         for ax, shares in zip(column, maps[name], strict=False):
-            drawn.append(ax.imshow(np.maximum(shares, 1e-4), cmap="magma", norm=LogNorm(1e-4, 1)))
+            drawn.append(ax.imshow(shares, cmap="magma", norm=norm))
     for number, ax in enumerate(axes[:, 1], start=1):
         ax.set_ylabel(f"Member {number}")
     for ax in axes.flat:
@@ -76,7 +77,7 @@ def _labelled(grid: NDArray[np.uint8], names: list[str], order: Sequence[int] = 
     """A picture from `image_grid`, with its rows named and perhaps reordered."""
     rows = np.split(grid[:-2], len(names))  # each row begins with a line of two pixels
     grid = np.vstack([*(rows[i] for i in order or range(len(names))), grid[-2:]])
-    figure, axes = panels(1, 1, grid.shape[1] / 90, len(grid) / 90 + 0.1, extra=1.1)
+    figure, axes = panels(1, 1, grid.shape[1] / 90, len(grid) / 90 + 0.1, extra=1.5)
     axes[0, 0].imshow(grid, cmap="gray", vmin=0, vmax=255)
     axes[0, 0].set_yticks((np.arange(len(names)) + 0.5) * len(rows[0]), names)
     axes[0, 0].set_xticks([])
