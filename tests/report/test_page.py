@@ -42,7 +42,7 @@ def test_seeds_are_averaged_but_different_settings_are_not(cli, tmp_path):
         ["model.lam=0.1", "1", "0.6", "", "0.6", "0.98"],
     ]
     assert status == 0
-    assert re.search(r"Matched members +0.800 0.950 +paper: 0.98 0.93", out)
+    assert re.search(r"Matched members +0.800 ±0.141 +0.950 ±0.000 +paper: 0.98 0.93", out)
 
 
 def test_the_page_is_self_contained_and_shows_every_seed_and_unfinished_run(cli, tmp_path):

@@ -11,6 +11,7 @@ from rulesplit.experiments.folder import FIGURES, Run, find_runs
 from rulesplit.experiments.sweeps import Missing, missing_jobs
 from rulesplit.files import write_atomically
 from rulesplit.report import planes, tables
+from rulesplit.report.groups import group_runs
 from rulesplit.report.panels import png
 from rulesplit.report.sweeps import sweep_figures
 
@@ -79,7 +80,7 @@ def write_report(root: Path) -> str:
     left_out = "\n  ".join(["Left out:", *(f"{job.name}: {job.reason}" for job in missing)])
     if not runs:
         raise RuleSplitError(f"no finished run in {root}" + (f". {left_out}" if missing else ""))
-    groups = tables.group_runs(runs)
+    groups = group_runs(runs)
     templates = Environment(
         loader=PackageLoader("rulesplit.report", ""),
         autoescape=True,

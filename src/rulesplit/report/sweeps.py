@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rulesplit.report.groups import Group, Score
 from rulesplit.report.panels import RULE_COLOURS, panels
-from rulesplit.report.tables import Group, Score, label
+from rulesplit.report.tables import label
 
 
 def sweep_figures(groups: list[Group]) -> Iterator[tuple[str, Figure]]:
