@@ -4,5 +4,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      data.label_noise: 0,0.05,0.1,0.2
       seed: 0,1,2,3,4
+      data.label_noise: 0,0.05,0.1,0.2

@@ -4,5 +4,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.lam: 0,0.1,1,2.56,25.6
       seed: 0,1,2,3,4
+      model.lam: 0,0.1,1,2.56,25.6

@@ -4,5 +4,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.n_members: range(1,${add:${model.n_members},3})
       seed: 0,1,2,3,4
+      model.n_members: range(1,${add:${model.n_members},3})

@@ -4,5 +4,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: local_independence,restarts,bagging,ncl,divdis,dbat
       seed: 0,1,2,3,4
+      model: local_independence,restarts,bagging,ncl,divdis,dbat

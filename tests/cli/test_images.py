@@ -127,6 +127,8 @@ def test_the_plain_penalty_hides_in_slack_pixels_and_the_remedy_does_not(cli, me
         ("dsprites +data.rows=5", "unknown setting data.rows"),
         ("dsprites_vae +model.lam=1", "unknown setting model.lam"),
         ("dsprites_vae model.latents=0", "latents must be a whole number"),
+        ("toy8d model=beta_vae", "cannot use model=beta_vae"),
+        ("slack_pixels model=restarts", "which restarts lacks"),
         ("slack_pixels model.n_members=1", "at least 2"),
         ("slack_pixels data.download=true", "download needs mnist=FOLDER"),
     ],

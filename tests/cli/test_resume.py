@@ -128,14 +128,28 @@ def test_a_read_only_folder_is_a_short_error(cli, after_writes, monkeypatch):
     assert (status, "Permission denied" in err, step_reached("run")) == (1, True, 3)
 
 
-def test_a_resume_with_another_vae_at_the_same_path_is_refused(cli, after_writes):
-    few = "data.rows_per_class=50", "data.unlabelled_rows=50", "data.vae=v.ckpt"
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_vae_is_known_by_its_weights_and_not_by_its_path(cli, after_writes, finished):
+    few = "data.rows_per_class=50", "data.unlabelled_rows=50", "model.steps=4"
     command = "train", "experiment=dsprites", *QUICK, *few, OFTEN, "hydra.run.dir=run"
     vae = frozen_vae()
     save_vae(vae, Path("v.ckpt"))
-    after_writes(2, terminate)
-    assert cli(*command)[0] == 143
+    after_writes(0 if finished else 2, terminate)
+    assert cli(*command, "data.vae=v.ckpt")[0] == (0 if finished else 143)
+    Path("v.ckpt").rename("moved.ckpt")
     vae.vae.basis *= 2
     save_vae(vae, Path("v.ckpt"))
-    status, _, err = cli(*command)
+    status, _, err = cli(*command, "data.vae=v.ckpt")
     assert (status, "other input files (vae was" in err) == (1, True)
+    assert cli(*command, "data.vae=moved.ckpt")[0] == 0
+
+
+def test_sigterm_lets_joblibs_workers_save(cli):
+    sweep = "launcher=joblib", "seed=0,1,2", "model.steps=20000", "trainer.log_points=2000"
+    command = [sys.executable, "-m", "rulesplit", *RUN, *sweep, "hydra.sweep.dir=s"]
+    with subprocess.Popen([*command, "trainer.checkpoint_seconds=1000"]) as process:
+        while process.poll() is None and len(list(Path("s").glob("*/history/*/*.csv"))) < 2:
+            time.sleep(0.05)
+        process.terminate()
+    assert process.returncode == 143
+    assert [step_reached(job) > 0 for job in sorted(Path("s").glob("*_seed*"))] == [True, True]

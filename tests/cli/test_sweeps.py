@@ -57,10 +57,11 @@ def test_the_report_names_failed_jobs_and_the_others_still_run(cli):
 
 
 @pytest.mark.usefixtures("no_figures")
-def test_a_sweep_can_be_extended_at_its_end(cli):
-    assert cli(*AXES, "-m", "seed=0,1")[0] == 0
-    status, out, _ = cli(*AXES, "-m", "seed=0,1,2")
-    assert (status, out.count("Skipped"), len(list(Path("s").glob("*/metrics.json")))) == (0, 2, 3)
+def test_a_mistyped_sweep_can_be_put_right_and_then_given_more_seeds(cli):
+    assert cli(*AXES, "sweep=lam", "model.width=0")[0] == 1
+    assert cli(*AXES, "sweep=lam", "model.lam=0,1", "seed=0")[0] == 0
+    status, out, _ = cli(*AXES, "sweep=lam", "model.lam=0,1", "seed=0,1")
+    assert (status, out.count("Skipped"), len(list(Path("s").glob("*/metrics.json")))) == (0, 2, 4)
 
 
 @pytest.mark.parametrize("launcher", ["launcher=joblib", "hydra/launcher=submitit_local"])

@@ -32,7 +32,7 @@ def test_the_bundled_digits_get_a_black_frame_and_a_held_out_fifth():
 def test_mnist_files_are_read_with_their_labels(tmp_path):
     write_mnist(tmp_path)
     data = DigitsDataModule(str(tmp_path))
-    assert (data.side, len(data.x), data.source) == (28, 40, "MNIST")
+    assert (data.side, len(data.x), data.source["kind"]) == (28, 40, "MNIST")
     for x, y in ((data.x, data.y), (data.test_x, data.test_y)):
         assert np.array_equal(np.rint(255 * x[:, 14 * 28 + 14]) >= 5, y)
 
@@ -41,7 +41,7 @@ def test_the_experiment_runs_on_mnist_files(cli, metrics, tmp_path):
     write_mnist(tmp_path / "m")
     command = "train", "experiment=slack_pixels", "data.mnist=m", "model.steps=2", "hydra.run.dir=r"
     assert cli(*command)[0] == 0
-    assert (metrics("r")["slack_pixels"], metrics("r")["source"]) == (783, {"kind": "MNIST"})
+    assert (metrics("r")["slack_pixels"], metrics("r")["source"]["kind"]) == (783, "MNIST")
 
 
 @pytest.mark.parametrize("kept", [0, 6, 1000])

@@ -7,8 +7,8 @@ from rulesplit.experiments.claims import claim
 from rulesplit.experiments.folder import finish
 
 
-def write_run(folder, seed=0, f1=0.9, lam=1, name="toy2d_quadratic"):
-    config = {"name": name, "recipe_name": "fast", "seed": seed, "model": {"lam": lam}}
+def write_run(folder, seed=0, f1=0.9, lam=1, name="toy2d_quadratic", **model):
+    config = {"name": name, "recipe_name": "fast", "seed": seed, "model": {"lam": lam, **model}}
     config["data"] = {"problem": "toy2d_quadratic", "seed": seed}
     accuracy = {"normal": {"f1": 0.8, "f2": 0.7}, "member_1": {"f1": 0.5, "f2": 0.95}}
     accuracy["member_2"] = {"f1": f1, "f2": 0.4}
@@ -38,8 +38,8 @@ def test_seeds_are_averaged_but_different_settings_are_not(cli, tmp_path):
     rows = [row for row in summary(tmp_path) if (row["model"], row["rule"]) == ("diverse", "f1")]
     keys = "variant", "runs", "mean", "std", "min", "published"
     assert [[row[key] for key in keys] for row in rows] == [
-        ["model.lam=1", "2", "0.8", "0.14142", "0.7", "0.98"],
         ["model.lam=0.1", "1", "0.6", "", "0.6", "0.98"],
+        ["model.lam=1", "2", "0.8", "0.14142", "0.7", "0.98"],
     ]
     assert status == 0
     assert re.search(r"Matched members +0.800 ±0.141 +0.950 ±0.000 +paper: 0.98 0.93", out)
@@ -57,6 +57,16 @@ def test_the_page_is_self_contained_and_shows_every_seed_and_unfinished_run(cli,
     assert "crashed: not finished" in page
     links = re.findall(r'(?:src|href)="(.{1,5})', page)
     assert set(links) == {"data:", "#grou"}
+
+
+def test_a_method_stands_for_its_own_settings_but_hides_no_other(cli, tmp_path):
+    write_run(tmp_path / "a", steps=4000)
+    write_run(tmp_path / "b", steps=20, method="ncl", lam=0.5)
+    cli("report", tmp_path)
+    assert {row["variant"] for row in summary(tmp_path)} == {
+        "model.method=local_independence model.steps=4000",
+        "model.method=ncl model.steps=20",
+    }
 
 
 def test_names_stay_text_in_the_page_and_the_csv(cli, tmp_path):

@@ -10,3 +10,6 @@ model:
   attempts: 1
   learning_rate: ${per_experiment:3e-2,{toy2d_axes:1e-3,toy2d_rotated:1e-3,dsprites:1e-2}}
   activation: ${per_experiment:quadratic,{dsprites:relu}}
+
+normal:  # as beside our method
+  learning_rate: 1e-2

@@ -11,3 +11,6 @@ model:
   lam_ramp: ${per_experiment:[0,0],{toy2d_axes:[0.1,0.4],toy2d_rotated:[0.1,0.4]}}
   activation: ${per_experiment:quadratic,{toy2d_axes:relu,toy2d_rotated:relu,toy2d_quadratic:relu,dsprites:relu}}
   width: 128  # the heads share it
+
+normal:  # as beside our method
+  width: 64

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rulesplit.cli.build import Settings, build_experiment, build_tracker
 from rulesplit.experiments import folder
-from rulesplit.experiments.claims import claim
+from rulesplit.experiments.claims import claim, require_same_inputs
 from rulesplit.report.figures import save_figures
 
 
@@ -23,3 +23,8 @@ def run_job(settings: Settings, path: Path, sweep: Path | None) -> None:
         if tracker:
             tracker.results(run)
         folder.finish(path, run.metrics)
+
+
+def check_inputs(settings: Settings, path: Path) -> None:
+    """Refuse to pass off a finished run as this job's, if the files behind it have changed."""
+    require_same_inputs(path, build_experiment(settings).inputs)

@@ -2,7 +2,6 @@
 
 import operator
 import os
-import signal
 import sys
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
@@ -18,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from submitit.core.utils import FailedSubmissionError, UncompletedJobError
 
+from rulesplit.cli.signals import exit_on_sigterm
 from rulesplit.errors import RuleSplitError
 
 SYNTAX = """write settings as key=value, and odd characters in two sets of quotes: 'key="a (b)"'"""
@@ -33,10 +33,9 @@ def train(arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise an error, where Hydra would print it and exit
     OmegaConf.register_new_resolver("add", operator.add, replace=True)
     OmegaConf.register_new_resolver("per_experiment", _per_experiment, replace=True)
-    # As an exception, SIGTERM also stops joblib's workers and closes a W&B run.
-    on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        _job()
+        with exit_on_sigterm():
+            _job()
     except OverrideParseException as error:
         raise RuleSplitError(f"cannot read {error.override!r}; {SYNTAX}") from None
     except (HydraException, OmegaConfBaseException) as error:
@@ -48,8 +47,6 @@ def train(arguments: list[str]) -> None:
             "a job was killed, perhaps for lack of memory or time; `rulesplit report` names it, "
             "and the same command with the same hydra.sweep.dir goes on"
         ) from None
-    finally:
-        signal.signal(signal.SIGTERM, on_terminate)
 
 
 def _per_experiment(default: Any, tuned: dict[str, Any], *, _root_: DictConfig) -> Any:
@@ -73,7 +70,8 @@ def _job(config: DictConfig) -> None:
 
     try:
         note()
-        _run(config, job, path, sweep)
+        with exit_on_sigterm():
+            _run(config, job, path, sweep)
         note()
     except Exception as error:
         with suppress(OSError):
@@ -87,18 +85,30 @@ def _job(config: DictConfig) -> None:
 
 def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> None:
     from rulesplit.experiments.claims import is_finished
+    from rulesplit.experiments.folder import INPUTS
     from rulesplit.report.page import REPORT, write_report
 
     if job.runtime.choices["experiment"] is None:
         raise RuleSplitError("give experiment=NAME; `rulesplit train --help` lists the names")
+    if (job.runtime.choices["model"] == "beta_vae") != (config.task == "vae"):
+        raise RuleSplitError(
+            f"experiment={config.name} cannot use model={job.runtime.choices['model']}"
+        )
+    folders = {override.partition("=")[0] for override in job.overrides.hydra}
+    if not sweep and "hydra.sweep.dir" in folders and "hydra.run.dir" not in folders:
+        raise RuleSplitError("a single run takes hydra.run.dir; a sweep needs sweep=NAME or -m")
     resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     settings = cast(dict[str, Any], resolved)
     print(*job.overrides.task, flush=True)
-    if not is_finished(path, settings):
-        from rulesplit.cli.job import run_job  # this loads torch
+    finished = is_finished(path, settings)
+    if not finished or (path / INPUTS).exists():
+        from rulesplit.cli import job as with_torch
 
-        run_job(settings, path, sweep)
-    elif (path / REPORT).exists():
+        if finished:
+            with_torch.check_inputs(settings, path)
+        else:
+            with_torch.run_job(settings, path, sweep)
+    if finished and (path / REPORT).exists():
         print(f"Skipped, as it has finished. Report: {path / REPORT}", flush=True)
         return
     print(write_report(path), flush=True)

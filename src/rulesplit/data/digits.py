@@ -1,5 +1,6 @@
 """Handwritten digits as rows of pixels in [0, 1], for the paper's Figure 7."""
 
+import hashlib
 import struct
 from pathlib import Path
 
@@ -45,7 +46,10 @@ class DigitsDataModule(RowsDataModule):
             images, digits = bundled.images / 16, bundled.target
         else:
             images, digits = _mnist(Path(require_text("mnist", mnist)).expanduser(), download)
-        self.source = "scikit-learn digits" if mnist is None else "MNIST"
+        self.source = {
+            "kind": "scikit-learn digits" if mnist is None else "MNIST",
+            "images_sha256": hashlib.sha256(images.tobytes() + digits.tobytes()).hexdigest(),
+        }
         images = np.pad(images, [(0, 0), (margin, margin), (margin, margin)])
         self.side = images.shape[1]
 

@@ -46,7 +46,7 @@ def claim(
     try:
         if is_finished(folder, config):
             raise RuleSplitError(f"another run has just finished in {folder}")
-        _require_same(folder / INPUTS, inputs or {}, "input files")
+        require_same_inputs(folder, inputs or {})
         for left in folder.rglob(PARTIAL):  # by a kill in the middle of a write
             left.unlink()
         versions = {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}}
@@ -59,6 +59,11 @@ def claim(
             shutil.rmtree(folder / PROGRESS, ignore_errors=True)
     finally:
         lock.release()
+
+
+def require_same_inputs(folder: Path, inputs: dict[str, str]) -> None:
+    """Refuse checksums other than those that the run in `folder` began with."""
+    _require_same(folder / INPUTS, inputs, "input files")
 
 
 def _require_same(path: Path, new: dict[str, Any], what: str) -> None:

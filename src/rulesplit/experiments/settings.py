@@ -5,7 +5,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 # These say where results go or how they are shown, and cannot change them.
-INCIDENTAL = ("logger", "trainer.progress_bar", "trainer.checkpoint_seconds", "data.cache")
+INCIDENTAL: tuple[str, ...] = (
+    "logger",
+    "trainer.progress_bar",
+    "trainer.checkpoint_seconds",
+    "data.cache",
+)
+# These say where to find files. The files' checksums are compared in their place.
+INCIDENTAL += ("data.vae", "data.source", "data.url", "data.sha256", "data.mnist", "data.download")
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

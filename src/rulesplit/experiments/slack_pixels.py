@@ -1,6 +1,5 @@
 """`experiment=slack_pixels`: in pixel space, orthogonality can come free (the paper's Figure 7)."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -46,12 +45,14 @@ class SlackPixelsExperiment:
     member: MemberFactory | None = None
 
     def __post_init__(self) -> None:
+        if self.recipe.method != "local_independence":
+            raise RuleSplitError(f"slack_pixels is about cos², which {self.recipe.method} lacks")
         if self.recipe.n_members < 2:
             raise RuleSplitError("slack_pixels compares members, so n_members must be at least 2")
 
     @property
     def inputs(self) -> dict[str, str]:
-        return {"images": hashlib.sha256(self.data.x.data).hexdigest()}
+        return {"images": self.data.source["images_sha256"]}
 
     def run(self, folder: Path) -> dict[str, Any]:
         """Write the checkpoints and maps into `folder`, and return the metrics."""
@@ -78,7 +79,7 @@ class SlackPixelsExperiment:
                 "measures": measures,
                 "slack_pixels": int(slack.sum()),
                 "pixels": side**2,
-                "source": {"kind": self.data.source},
+                "source": self.data.source,
                 "steps": ensemble.recipe.steps,
                 "train_cpu_seconds": cpu_seconds,
                 **self.runtime.describe(),

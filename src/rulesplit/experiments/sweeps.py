@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.experiments.folder import METRICS
+from rulesplit.experiments.folder import METRICS, VERSIONS, is_run
 from rulesplit.experiments.settings import differences
 from rulesplit.files import write_atomically
 
@@ -28,6 +28,10 @@ class Missing:
 def plan(folder: Path, jobs: list[Overrides]) -> None:
     """Record the jobs. A folder takes the same sweep again, perhaps with more jobs at its end."""
     path = folder / PLAN
+    if path.exists() and not any(is_run(file.parent) for file in folder.rglob(VERSIONS)):
+        _read(path)  # it is ours, and nothing was trained: a mistyped sweep may be put right
+        for stale in (*folder.glob(f"{JOBS}/*.json"), path):
+            stale.unlink()
     earlier = _read(path)["jobs"] if path.exists() else []
     for number, (old, new) in enumerate(zip(earlier, jobs, strict=False)):
         if changes := differences(old, new):
@@ -58,10 +62,9 @@ def missing_jobs(root: Path) -> Iterator[Missing]:
                 yield Missing(name, "not started")
                 continue
             note = _read(file)
-            if note["error"]:
-                yield Missing(name, f"failed: {note['error']}", sweep / note["folder"])
-            elif not (sweep / note["folder"] / METRICS).exists():
-                yield Missing(name, "not finished", sweep / note["folder"])
+            if not (sweep / note["folder"] / METRICS).exists():
+                reason = f"failed: {note['error']}" if note["error"] else "not finished"
+                yield Missing(name, reason, sweep / note["folder"])
 
 
 def _read(path: Path) -> dict[str, Any]:

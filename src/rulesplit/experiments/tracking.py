@@ -64,7 +64,7 @@ class Tracker:
                 ),
             )
         except wandb.Error as error:
-            raise RuleSplitError(f"W&B: {error}; logger.mode=offline needs no service") from error
+            raise RuleSplitError(f"W&B: {error}") from error
         run, code = self._run, 1
         if run.offline:
             command = f"wandb sync {shlex.quote(str(Path(run.dir).parent))}"

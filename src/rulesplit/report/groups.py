@@ -11,6 +11,11 @@ from rulesplit.report.published import PUBLISHED
 
 _NOT_VARIANTS = ("seed", "data.seed", "name", "task", "recipe_name")
 _METHOD = "model.method"
+_OF_METHOD = {  # the settings that choosing a method sets
+    *("model.lam", "model.lam_ramp", "model.probes", "model.correlation_weight", "model.attempts"),
+    *("model.activation", "model.width", "model.learning_rate"),
+    *("normal.width", "normal.learning_rate"),
+}
 # What a run used if its config does not say.
 _ABSENT = {
     _METHOD: "local_independence",
@@ -111,7 +116,7 @@ def _telling_keys(settings: list[dict[str, str]]) -> list[str]:
         methods = {each[_METHOD] for each in settings}
         if key == _METHOD:
             return len(methods) > 1
-        if not key.startswith("model."):
+        if key not in _OF_METHOD:
             return len({each.get(key) for each in settings}) > 1
         return len({(each[_METHOD], each.get(key)) for each in settings}) > len(methods)
 
@@ -128,7 +133,7 @@ def _rank(value: str) -> tuple[float, str]:
 
 
 def _inputs(run: Run) -> dict[str, Any]:
-    """The files behind a run, which can differ although their paths are the same."""
+    """The files behind a run, which their paths do not identify."""
     metrics = run.metrics
     vae, images = metrics.get("vae", {}), metrics.get("source", {})
     digests = {"vae": vae.get("weights_sha256"), "images": images.get("images_sha256")}
