@@ -20,6 +20,9 @@ name: ${hydra:runtime.choices.experiment}
 baselines:
   enabled: false
 
+explain:
+  rows: 20  # test rows whose counterfactuals are measured
+
 hydra:
   # Hydra's own files would land in a finished run's folder before we can refuse it.
   output_subdir: null

@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 
 KILLS = 20
-OVERRIDES = sys.argv[1:] or ["experiment=toy2d_quadratic", "model.steps=1000"]
+OVERRIDES = sys.argv[1:] or ["experiment=toy2d_quadratic", "model.steps=1000", "explain.rows=0"]
 
 
 def start(folder: Path) -> subprocess.Popen:

@@ -32,7 +32,7 @@ def memory() -> None:
         megabytes.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
 
     job.run_job = measured
-    short = "experiment=toy2d_axes", "model.steps=50", "model.attempts=1"
+    short = "experiment=toy2d_axes", "model.steps=50", "explain.rows=1", "model.attempts=1"
     quietly("-m", *short, "seed=range(100,150)", *WANDB, "hydra.sweep.dir=sweep")
     job.run_job = run_job
     tens = [round(fmean(megabytes[first : first + 10])) for first in range(0, 50, 10)]

@@ -9,7 +9,7 @@ export OUT="${OUT:-outputs/$(date +%Y-%m-%d_%H-%M-%S)_compare}"
 overrides=("$@")
 compare() {
   .venv/bin/rulesplit train experiment=toy2d_axes,toy2d_rotated,toy2d_quadratic,toy8d,dsprites \
-    baselines.enabled=false +normal.steps=1 "hydra.sweep.dir=\${oc.env:OUT}/$1" "${@:2}" \
+    baselines.enabled=false explain.rows=0 +normal.steps=1 "hydra.sweep.dir=\${oc.env:OUT}/$1" "${@:2}" \
     ${overrides[@]+"${overrides[@]}"}
 }
 compare methods sweep=methods

@@ -5,3 +5,4 @@ defaults:
 
 task: vae
 baselines: null
+explain: null

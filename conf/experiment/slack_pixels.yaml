@@ -5,6 +5,7 @@ defaults:
 task: slack_pixels
 normal: null
 baselines: null
+explain: null
 
 model:
   n_members: 2

@@ -5,11 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rulesplit.discovery.classifier import RuleSplitClassifier
+    from rulesplit.explain.fidelity import local_fidelity, local_surrogates
+    from rulesplit.explain.spheres import GrowingSpheres
 
-__all__ = ["RuleSplitClassifier"]
+__all__ = ["GrowingSpheres", "RuleSplitClassifier", "local_fidelity", "local_surrogates"]
 
 # Loaded on first use: torch takes seconds to import, and `--help` and reports do not need it.
-_HOMES = {"RuleSplitClassifier": "rulesplit.discovery.classifier"}
+_HOMES = {
+    "RuleSplitClassifier": "rulesplit.discovery.classifier",
+    "GrowingSpheres": "rulesplit.explain.spheres",
+    "local_fidelity": "rulesplit.explain.fidelity",
+    "local_surrogates": "rulesplit.explain.fidelity",
+}
 
 
 def __getattr__(name: str) -> Any:

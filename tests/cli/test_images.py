@@ -11,7 +11,7 @@ from rulesplit.training.checkpoint import load_ensemble, load_vae, save_ensemble
 from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.recipe import Recipe
 
-FEW = "data.rows_per_class=200", "data.test_rows=300", "data.unlabelled_rows=200"
+FEW = "data.rows_per_class=200", "data.test_rows=300", "data.unlabelled_rows=200", "explain.rows=0"
 SMALL = "experiment=dsprites", *FEW, "model.steps=10", "model.attempts=1", "model.width=16"
 
 
@@ -35,7 +35,9 @@ def test_the_shipped_encoder_separates_scale_x_and_y(cli, metrics):
     assert max(result["accuracy"]["normal"].values()) < 0.85
 
     assert result["source"]["kind"] == "rendered"
-    assert figures("r") == {"traversals", "accuracy", "walks", "curves"}
+    assert figures("r") == {"traversals", "accuracy", "walks", "decoded", "fidelity", "curves"}
+    for rule, member in result["matched"].items():
+        assert result["explanations"][member]["share"][rule] > 0.8
     page = Path("r/report.html").read_text("utf-8")
     assert all(text in page for text in ("Figure 6.", "Figure 8.", "Figure 9.", "(0.815)"))
 

@@ -13,7 +13,7 @@ from rulesplit.experiments.dsprites import frozen_vae
 from rulesplit.training import resume
 from rulesplit.training.checkpoint import save_vae
 
-QUICK = "model.attempts=1", "data.test_rows=500", "trainer.progress_bar=false"
+QUICK = "model.attempts=1", "data.test_rows=500", "trainer.progress_bar=false", "explain.rows=0"
 RUN = "train", "experiment=toy2d_axes", *QUICK, "model.steps=200", "+normal.steps=20"
 OFTEN = "trainer.checkpoint_seconds=0"
 

@@ -13,7 +13,12 @@ pytestmark = pytest.mark.skipif(
     "RULESPLIT_TEST_SLURM" not in os.environ, reason="run it through scripts/local_slurm.sh"
 )
 ROOT = Path(__file__).parents[2]
-JOB = "experiment=toy2d_axes", "+normal.steps=20", "trainer.checkpoint_seconds=0.5"
+JOB = (
+    "experiment=toy2d_axes",
+    "+normal.steps=20",
+    "explain.rows=0",
+    "trainer.checkpoint_seconds=0.5",
+)
 
 
 def run(*command):

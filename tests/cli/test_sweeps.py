@@ -10,7 +10,7 @@ import yaml
 from rulesplit.training.recipe import METHODS
 
 QUICK = "model.steps=5", "model.attempts=1", "data.test_rows=200", "trainer.validations=1"
-AXES = "train", "experiment=toy2d_axes", *QUICK, "hydra.sweep.dir=s"
+AXES = "train", "experiment=toy2d_axes", *QUICK, "explain.rows=0", "hydra.sweep.dir=s"
 SWEEPS = {
     "seeds": (None, []),
     "lam": ("model.lam", ["0", "0.1", "1", "2.56", "25.6"]),
@@ -24,7 +24,7 @@ SWEEPS = {
 def no_figures(monkeypatch):
     """They take most of a short job's time, and test_train.py draws them."""
     monkeypatch.setattr("rulesplit.cli.job.save_figures", lambda run: None)
-    monkeypatch.setattr("rulesplit.experiments.known_rules.save_maps", lambda *arguments: None)
+    monkeypatch.setattr("rulesplit.experiments.known_rules.plane_maps", lambda *arguments: {})
 
 
 def test_every_named_sweep_is_tested():

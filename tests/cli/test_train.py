@@ -11,6 +11,7 @@ from rulesplit.training.checkpoint import load_ensemble
 from rulesplit.training.recipe import Recipe
 
 QUICK = "model.steps=20", "model.attempts=1", "data.test_rows=500", "trainer.progress_bar=false"
+QUICK += ("explain.rows=0",)
 AXES = "train", "experiment=toy2d_axes", *QUICK
 EXPERIMENTS = [path.stem for path in (Path(__file__).parents[2] / "conf/experiment").iterdir()]
 
@@ -26,7 +27,7 @@ def test_every_synthetic_experiment_writes_a_run_whose_scores_match_its_checkpoi
     cli, metrics, name, recipe
 ):
     small = ["model.steps=null", "model.epochs=2", "++normal.epochs=1"]
-    small += ["model.width=16", "model.attempts=1", "data.test_rows=500"]
+    small += ["model.width=16", "model.attempts=1", "data.test_rows=500", "explain.rows=2"]
     size = {"rows_per_class": 300} if name == "toy8d" else {"grid_side": 20}
     small += [f"data.{key}={value}" for key, value in size.items()]
     status, out, err = cli("train", f"experiment={name}", f"recipe={recipe}", *small)
@@ -43,7 +44,7 @@ def test_every_synthetic_experiment_writes_a_run_whose_scores_match_its_checkpoi
     assert len(set(result["matched"].values())) == len(PROBLEMS[name].rules)
     assert ("svm" in result["accuracy"]) == (name == "toy8d")
     assert (result["format"], result["train_cpu_seconds"] > 0) == (1, True)
-    assert len(list(folder.glob("figures/*.png"))) == 4
+    assert len(list(folder.glob("figures/*.png"))) == 6
     assert "100%" in err
     assert out.endswith(f"Report: {folder.resolve() / 'report.html'}\n")
 

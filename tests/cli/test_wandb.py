@@ -17,6 +17,7 @@ from rulesplit.training import resume
 
 QUICK = "logger=wandb", "model.steps=4", "trainer.validations=2"
 AXES = "train", "experiment=toy2d_axes", *QUICK, "data.test_rows=200", "model.attempts=1"
+AXES += ("explain.rows=0",)
 
 
 @pytest.fixture(autouse=True)
@@ -99,9 +100,9 @@ def test_a_resumed_job_is_a_new_run_with_the_whole_curve(cli, monkeypatch):
 
 def test_every_panel_of_the_dashboard_shows_keys_that_are_logged(cli, monkeypatch):
     monkeypatch.setattr("rulesplit.experiments.pretraining.SCORED", 256)
-    small = "data.rows_per_class=50 data.test_rows=50 model.attempts=1"
+    small = "data.rows_per_class=50 data.test_rows=50 model.attempts=1 explain.rows=0"
     for overrides in (
-        "toy2d_axes model.attempts=1",
+        "toy2d_axes model.attempts=1 explain.rows=0",
         f"toy8d {small} baselines.enabled=false model.width=4",
         f"dsprites {small} data.unlabelled_rows=50",
         "dsprites_vae",

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from rulesplit.data.modules import ProblemDataModule
-from rulesplit.experiments.maps import save_maps
+from rulesplit.experiments.maps import plane_maps
 from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.recipe import Recipe
 
@@ -16,11 +16,10 @@ def linear(*rows):
     return ensemble
 
 
-def test_maps_put_a_planes_first_column_across_and_its_second_up(tmp_path):
+def test_maps_put_a_planes_first_column_across_and_its_second_up():
     e = torch.eye(8)
     data = ProblemDataModule("toy8d", rows_per_class=10)
-    save_maps(tmp_path / "maps.npz", data, linear(e[0]), linear(e[3], e[2] + e[3]), seed=0)
-    maps = np.load(tmp_path / "maps.npz")
+    maps = plane_maps(data, linear(e[0]), linear(e[3], e[2] + e[3]), seed=0)
     across, up = np.meshgrid(maps["axis"], maps["axis"])
     assert maps["log_odds"][0, 0] == pytest.approx(across, abs=1e-4)
     assert maps["log_odds"][1, 1] == pytest.approx(up, abs=1e-4)

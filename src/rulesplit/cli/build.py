@@ -103,9 +103,9 @@ def _slack_pixels(settings: Settings, **common: Any) -> Experiment:
 
 # Each task's builder, and the further groups of settings that it reads.
 TASKS: dict[str, tuple[Callable[..., Experiment], set[str]]] = {
-    "synthetic": (_synthetic, {"normal", "baselines", "paper"}),
+    "synthetic": (_synthetic, {"normal", "baselines", "explain", "paper"}),
     "vae": (_vae, set()),
-    "dsprites": (_dsprites, {"normal", "baselines"}),
+    "dsprites": (_dsprites, {"normal", "baselines", "explain"}),
     "slack_pixels": (_slack_pixels, set()),
 }
 
@@ -132,8 +132,10 @@ def _ensemble(settings: Settings) -> Settings:
 def _known_rules_models(settings: Settings) -> Settings:
     ensemble = _ensemble(settings)
     _refuse_unknown(settings["normal"], set(signature(Recipe).parameters), "normal.")
+    _refuse_unknown(settings["explain"], {"rows"}, "explain.")
     return {
         **ensemble,
+        "explained_rows": require_count("explain.rows", settings["explain"]["rows"], minimum=0),
         "normal_recipe": ensemble["recipe"].normal(**settings["normal"]),
         "baselines": _call(Baselines, "baselines", settings["baselines"]),
     }

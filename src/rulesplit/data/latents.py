@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from rulesplit.data.modules import KnownRulesDataModule
-from rulesplit.data.problems import Floats
+from rulesplit.data.problems import Floats, Labels
 from rulesplit.data.sprites import COUNT, RULES, Bits, Integers, classes_of, rule_labels
 from rulesplit.errors import RuleSplitError, require_choice, require_count
 from rulesplit.nn.vae import SLACK_VARIANCE
@@ -68,3 +68,9 @@ class LatentsDataModule(KnownRulesDataModule):
         self.noise = np.sqrt(variance) if sampled else None
         self.unlabelled = encode(bits[unlabelled])[0] if unlabelled_rows else None
         self.rules, self.test_x, self.test_labels = list(RULES), encode(bits[test])[0], labels[test]
+
+    def rule_columns(self) -> Labels:
+        """The active latents that correlate with a rule's label by more than 0.2."""
+        rules = len(self.rules)
+        correlation = np.corrcoef(self.test_labels.T, self.test_x.T)[:rules, rules:]
+        return np.asarray((np.abs(correlation) > 0.2) & self.active)

@@ -121,6 +121,10 @@ class KnownRulesDataModule(RowsDataModule):
     test_x: Floats
     test_labels: Labels  # (N, rules)
 
+    def rule_columns(self) -> Labels:
+        """Which columns each true rule depends on: (rules, D)."""
+        raise NotImplementedError
+
     def flip_labels(self, share: float) -> None:
         """Give this share of the training rows the wrong label. Test labels stay true."""
         if require_number("label_noise", share) >= 0.5:
@@ -161,3 +165,8 @@ class ProblemDataModule(KnownRulesDataModule):
         self.test_x = self.problem.uniform(require_count("test_rows", test_rows), rng)
         self.test_labels = self.problem.labels(self.test_x)
         self.rules = rule_names(len(self.problem.rules))
+
+    def rule_columns(self) -> Labels:
+        x = self.problem.uniform(100, np.random.default_rng(0))
+        nudged = x[:, None] + np.eye(x.shape[1])  # (rows, D, D)
+        return np.array([(rule(nudged) != rule(x)[:, None]).any(0) for rule in self.problem.rules])

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from rulesplit.data.latents import LatentsDataModule
+from rulesplit.data.problems import Floats
 from rulesplit.errors import RuleSplitError
-from rulesplit.experiments.folder import CHECKPOINT, MAPS, VAE_CHECKPOINT, save_arrays
+from rulesplit.experiments.folder import CHECKPOINT, VAE_CHECKPOINT
 from rulesplit.experiments.known_rules import KnownRulesExperiment
-from rulesplit.experiments.latent_maps import traversals, uphill_walks
+from rulesplit.experiments.latent_maps import FRAMES, traversals, uphill_walks
 from rulesplit.nn.vae import SLACK_VARIANCE
 from rulesplit.training.beta_vae import BetaVAE
 from rulesplit.training.checkpoint import load_vae, save_vae
@@ -50,17 +51,25 @@ class SpritesExperiment(KnownRulesExperiment[LatentsDataModule]):
     def inputs(self) -> dict[str, str]:
         return {"images": self.source["images_sha256"], "vae": self.vae.weights_sha256()}
 
-    def record(self, folder: Path, normal: Ensemble, ensemble: Ensemble) -> dict[str, Any]:
-        data = self.data
-        save_vae(self.vae, folder / VAE_CHECKPOINT)  # the members mean nothing without it
-
+    def maps(
+        self, normal: Ensemble, ensemble: Ensemble, counterfactuals: Floats | None
+    ) -> dict[str, Any]:
         # Walks start from the class 0 image nearest to that class's mean: small, and top left.
-        below = data.x[~data.y]
+        below = self.data.x[~self.data.y]
         start = below[np.square(below - below.mean(0)).sum(1).argmin()]
         walks = torch.cat([uphill_walks(normal, start), uphill_walks(ensemble, start)])
-        pictures = traversals(self.vae, data.test_x, data.active)
+        pictures = traversals(self.vae, self.data.test_x, self.data.active)
         pictures["walks"] = image_grid(self.vae.decode(walks)).numpy()
-        save_arrays(folder / MAPS, pictures)
+        if counterfactuals is not None:
+            after = counterfactuals[:, :FRAMES]
+            z = torch.from_numpy(np.vstack([self.data.test_x[None, : after.shape[1]], after]))
+            pictures["decoded"] = image_grid(self.vae.decode(z).nan_to_num()).numpy()
+        return pictures
 
+    def record(self, folder: Path) -> dict[str, Any]:
+        save_vae(self.vae, folder / VAE_CHECKPOINT)  # the members mean nothing without it
         vae = {"seed": self.vae.seed, "weights_sha256": self.vae.weights_sha256()}
-        return {"source": self.source, "vae": {**vae, "active_latents": int(data.active.sum())}}
+        return {
+            "source": self.source,
+            "vae": {**vae, "active_latents": int(self.data.active.sum())},
+        }

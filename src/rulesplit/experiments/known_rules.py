@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from rulesplit.data.modules import KnownRulesDataModule, ProblemDataModule
-from rulesplit.data.problems import Labels
+from rulesplit.data.problems import Floats, Labels
 from rulesplit.experiments.baselines import Baselines
-from rulesplit.experiments.folder import CHECKPOINT, MAPS, NORMAL_CHECKPOINT
-from rulesplit.experiments.maps import save_maps
+from rulesplit.experiments.explanations import explain_networks
+from rulesplit.experiments.folder import CHECKPOINT, MAPS, NORMAL_CHECKPOINT, save_arrays
+from rulesplit.experiments.maps import plane_maps
 from rulesplit.experiments.scoring import match_members, rule_accuracy
 from rulesplit.training.checkpoint import save_ensemble
 from rulesplit.training.ensemble import Ensemble, MemberFactory, member_names
@@ -31,6 +32,7 @@ class KnownRulesExperiment(ABC, Generic[Data]):
     runtime: Runtime
     seed: int
     member: MemberFactory | None = None
+    explained_rows: int = 0
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -42,8 +44,14 @@ class KnownRulesExperiment(ABC, Generic[Data]):
             return self._run(folder)
 
     @abstractmethod
-    def record(self, folder: Path, normal: Ensemble, ensemble: Ensemble) -> dict[str, Any]:
-        """Write what this problem's figures need, and return any metrics of its own."""
+    def maps(
+        self, normal: Ensemble, ensemble: Ensemble, counterfactuals: Floats | None
+    ) -> dict[str, Any]:
+        """The arrays that this problem's figures need."""
+
+    def record(self, folder: Path) -> dict[str, Any]:
+        """Write any further files, and return any further metrics."""
+        return {}
 
     def _run(self, folder: Path) -> dict[str, Any]:
         data, common = self.data, (self.data, self.seed, self.runtime, self.member)
@@ -64,6 +72,18 @@ class KnownRulesExperiment(ABC, Generic[Data]):
         for name, model, score in baselines:
             predictions[name], train_accuracy[name] = model.predict(data.test_x), score
 
+        explained: dict[str, Any] = {}
+        arrays, counterfactuals = {}, None
+        if count := self.explained_rows:
+            explained["explanations"], counterfactuals = explain_networks(
+                data, normal, ensemble, count, self.seed
+            )
+            arrays = {
+                "explained": data.test_x[: counterfactuals.shape[1]],
+                "counterfactuals": counterfactuals,
+            }
+        save_arrays(folder / MAPS, arrays | self.maps(normal, ensemble, counterfactuals))
+
         accuracy = rule_accuracy(predictions, data.test_labels, data.rules)
         matched = match_members({member: accuracy[member] for member in members})
         return {
@@ -78,13 +98,15 @@ class KnownRulesExperiment(ABC, Generic[Data]):
             "steps": ensemble.recipe.steps,
             "train_cpu_seconds": fitted.cpu_seconds,
             **self.runtime.describe(),
-            **self.record(folder, normal, ensemble),
+            **explained,
+            **self.record(folder),
         }
 
 
 class SyntheticExperiment(KnownRulesExperiment[ProblemDataModule]):
     """The paper's 2D and 8D problems."""
 
-    def record(self, folder: Path, normal: Ensemble, ensemble: Ensemble) -> dict[str, Any]:
-        save_maps(folder / MAPS, self.data, normal, ensemble, self.seed)
-        return {}
+    def maps(
+        self, normal: Ensemble, ensemble: Ensemble, counterfactuals: Floats | None
+    ) -> dict[str, Any]:
+        return plane_maps(self.data, normal, ensemble, self.seed)

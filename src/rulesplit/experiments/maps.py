@@ -1,6 +1,5 @@
 """Arrays from which the figures are drawn, so that drawing needs neither torch nor a model."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,16 +7,15 @@ from scipy.special import expit
 from torch.quasirandom import SobolEngine
 
 from rulesplit.data.modules import ProblemDataModule
-from rulesplit.experiments.folder import save_arrays
 from rulesplit.seeds import derive_seed
 from rulesplit.training.ensemble import Ensemble
 
 SHOWN_ROWS = 2000
 
 
-def save_maps(
-    path: Path, data: ProblemDataModule, normal: Ensemble, ensemble: Ensemble, seed: int
-) -> None:
+def plane_maps(
+    data: ProblemDataModule, normal: Ensemble, ensemble: Ensemble, seed: int
+) -> dict[str, Any]:
     """Evaluate the models on a grid over each plane that a rule uses.
 
     Further columns are averaged over evenly spread draws. Arrays are indexed (plane, [model,] row,
@@ -42,7 +40,7 @@ def save_maps(
         nats = ensemble.pairwise_cos2(rows, as_information=True)
         information.append(nats.reshape(side, side, draws).mean(-1))
 
-    arrays: dict[str, Any] = {
+    return {
         "axis": axis,
         "planes": planes,
         "x": data.x[:SHOWN_ROWS],
@@ -51,4 +49,3 @@ def save_maps(
         "probability": np.array(probability, np.float32),
         "information": np.array(information, np.float32),
     }
-    save_arrays(path, arrays)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from rulesplit.experiments.folder import FIGURES, MAPS, Run
 from rulesplit.files import write_atomically
-from rulesplit.report import curves, images, planes
+from rulesplit.report import curves, explanations, images, planes
 from rulesplit.report.panels import Maps, png
 
 
@@ -35,5 +35,7 @@ def _figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
             yield "vae_curves", curves.vae(run, history)
     else:
         yield "slack", images.slack(run, maps)
+    if "counterfactuals" in maps:
+        yield from explanations.figures(run, maps)
     if run.has_rules and (history := curves.read_history(run, run.metrics["chosen"])):
         yield "curves", curves.ensemble(run, history)

@@ -9,7 +9,7 @@ from rulesplit.experiments.folder import Run
 from rulesplit.experiments.settings import decisive
 from rulesplit.report.published import PUBLISHED
 
-_NOT_VARIANTS = ("seed", "data.seed", "name", "task", "recipe_name")
+_NOT_VARIANTS = ("seed", "data.seed", "name", "task", "recipe_name", "explain.rows")
 _METHOD = "model.method"
 _OF_METHOD = {  # the settings that choosing a method sets
     *("model.lam", "model.lam_ramp", "model.probes", "model.correlation_weight", "model.attempts"),

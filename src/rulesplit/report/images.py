@@ -17,12 +17,12 @@ SHOWN_MEMBERS = 6
 
 def traversals(maps: Maps) -> Figure:
     """Figure 6: one row for each active latent."""
-    return _labelled(maps["traversals"], [f"z{latent + 1}" for latent in maps["active"]])
+    return labelled(maps["traversals"], [f"z{latent + 1}" for latent in maps["active"]])
 
 
 def reconstructions(maps: Maps) -> Figure:
     """Sprites above their decodings."""
-    return _labelled(maps["reconstructions"], ["Image", "Decoded"])
+    return labelled(maps["reconstructions"], ["Image", "Decoded"])
 
 
 def walks(run: Run, maps: Maps) -> Figure:
@@ -30,7 +30,7 @@ def walks(run: Run, maps: Maps) -> Figure:
     rules = {member: rule for rule, member in run.metrics["matched"].items()}
     order = network_order(run)
     names = [label(model) + (f"\n({rules[model]})" if model in rules else "") for model in order]
-    return _labelled(maps["walks"], names, list(order.values()))
+    return labelled(maps["walks"], names, list(order.values()))
 
 
 def accuracy(run: Run) -> Figure:
@@ -73,7 +73,7 @@ def slack(run: Run, maps: Maps) -> Figure:
     return figure
 
 
-def _labelled(grid: NDArray[np.uint8], names: list[str], order: Sequence[int] = ()) -> Figure:
+def labelled(grid: NDArray[np.uint8], names: list[str], order: Sequence[int] = ()) -> Figure:
     """A picture from `image_grid`, with its rows named and perhaps reordered."""
     rows = np.split(grid[:-2], len(names))  # each row begins with a line of two pixels
     grid = np.vstack([*(rows[i] for i in order or range(len(names))), grid[-2:]])

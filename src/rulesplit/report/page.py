@@ -11,6 +11,7 @@ from rulesplit.experiments.folder import FIGURES, Run, find_runs
 from rulesplit.experiments.sweeps import Missing, missing_jobs
 from rulesplit.files import write_atomically
 from rulesplit.report import planes, tables
+from rulesplit.report.explanations import simplicity
 from rulesplit.report.groups import group_runs
 from rulesplit.report.panels import png
 from rulesplit.report.sweeps import sweep_figures
@@ -32,6 +33,12 @@ CAPTIONS = {
     "labelled by one factor.",
     "walks": "From one image, 80 steps of 0.05 along each network's normalised gradient over the "
     "active latents, decoded every ten. A member that learned one rule changes one factor.",
+    "arrows": "Growing Spheres counterfactuals of a few test points, with class 1 in red.",
+    "changes": "Growing Spheres counterfactuals of a few test rows. White columns are unchanged.",
+    "decoded": "A few test images, and each network's counterfactual in the latent space, decoded. "
+    "A black tile means that none was found.",
+    "fidelity": "Accuracy of a linear surrogate against each network, in balls around test rows. "
+    "Dotted lines are the best constant guess.",
     "reconstructions": "Sprites, and the decodings of their posterior means.",
     "factors": "Mutual information of each latent with each true factor, as a share of the "
     "factor's entropy. MIG is the mean gap between the two largest values of a row.",
@@ -100,6 +107,7 @@ def write_report(root: Path) -> str:
         notes=_notes,
         figures_of=_figures,
         heat=_heat,
+        simplicity=simplicity,
     )
     write_atomically(root / "summary.csv", tables.summary_csv(groups))
     write_atomically(root / REPORT, page)

@@ -1,0 +1,1 @@
+"""Counterfactuals, local surrogates and their fidelity, for any classifier. No torch here."""

@@ -1,0 +1,81 @@
+"""Counterfactuals, in a form that people can read."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulesplit.explain.space import Flags, Floats, Table
+
+
+@dataclass(frozen=True, repr=False)
+class Explanations:
+    """One answer for each row. Where none was found, the counterfactual is the row itself."""
+
+    counterfactuals: Table  # shaped and typed like the rows
+    found: Flags
+    reasons: list[str]  # why not, or ""
+    labels: NDArray[Any]
+    new_labels: NDArray[Any]
+    queries: NDArray[np.int_]  # rows that the model was asked about, for all answers together
+    moves: Floats  # (rows, columns), in spreads
+    before: pd.DataFrame
+    after: pd.DataFrame
+    alternatives: list["Explanations"] = field(default_factory=list)
+
+    @property
+    def l2(self) -> Floats:
+        """Each answer's distance in spreads, or NaN."""
+        return np.where(self.found, np.linalg.norm(self.moves, axis=1), np.nan)
+
+    @property
+    def l0(self) -> Floats:
+        """The number of columns that each answer changes, or NaN."""
+        return np.where(self.found, (self.moves != 0).sum(1), np.nan)
+
+    def table(self, row: int = 0) -> pd.DataFrame:
+        """Feature, from, to and move for the row at this position, with the largest move first."""
+        lines = []
+        for i in sorted(np.flatnonzero(self.moves[row]), key=lambda i: -abs(self.moves[row, i])):
+            old, new = self.before.iloc[row, i], self.after.iloc[row, i]
+            move = ""
+            if self.before.dtypes.iloc[i].kind in "iuf":
+                # In decimal, so that the three figures of a line agree as they are printed.
+                move = f"{(Decimal(str(new)) - Decimal(str(old))).normalize():+f}"
+            lines.append((self.before.columns[i], old, new, move))
+        return pd.DataFrame(lines, columns=["feature", "from", "to", "move"], dtype=object)
+
+    def __repr__(self) -> str:
+        blocks = []
+        for row, name in enumerate(self.before.index):
+            title = f"Row {name}: {self.labels[row]}"
+            if not self.found[row]:
+                blocks.append(f"{title}, not found: {self.reasons[row]}")
+            for answers in (self, *self.alternatives):
+                if answers.found[row]:
+                    table = answers.table(row).map(str).to_string(index=False)
+                    blocks.append(f"{title} -> {answers.new_labels[row]}\n{table}")
+        return "\n\n".join(blocks)
+
+
+def like(rows: Table, after: pd.DataFrame, changed: Flags, by_name: bool) -> Table:
+    """`rows` with the changed cells of `after`. A dtype gives way only if it cannot hold them."""
+    if isinstance(rows, pd.Series):
+        frame = like(rows.to_frame().T, after, changed, by_name)
+        return frame.iloc[0].rename(rows.name)
+    if not isinstance(rows, pd.DataFrame):
+        array = np.asarray(rows, None if isinstance(rows, np.ndarray) else after.to_numpy().dtype)
+        frame = like(pd.DataFrame(np.atleast_2d(array)), after, changed, by_name=False)
+        return frame.to_numpy(object if array.dtype == object else None).reshape(array.shape)
+    result = rows.copy()
+    for i in np.flatnonzero(changed.any(0)):
+        name = after.columns[i] if by_name else rows.columns[i]
+        new = after.iloc[:, i].set_axis(rows.index)
+        if new.dtype != rows[name].dtype:
+            cells = np.where(changed[:, i], new.to_numpy(object), rows[name].to_numpy(object))
+            new = pd.Series(cells, rows.index).infer_objects()
+        result[name] = new
+    return result
