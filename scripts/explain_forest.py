@@ -4,6 +4,7 @@ Usage: python scripts/explain_forest.py [BostonHousing.csv]. The file needs the 
 numeric columns. With no file, this explains scikit-learn's breast cancer data.
 """
 
+import csv
 import sys
 
 import pandas as pd
@@ -20,11 +21,14 @@ def breast_cancer() -> tuple[pd.DataFrame, pd.Series]:
 
 
 def boston(path: str) -> tuple[pd.DataFrame, pd.Series]:
-    table = pd.read_csv(path, skipinitialspace=True).dropna(how="all").dropna(axis=1, how="all")
+    table = pd.read_csv(
+        path, sep=None, engine="python", encoding="utf-8-sig", skipinitialspace=True
+    )
+    table = table.dropna(how="all").dropna(axis=1, how="all")
     table.columns = table.columns.str.strip().str.lower()
     table = table.loc[:, ~table.columns.str.startswith("unnamed:")]  # a saved index
     if "medv" not in table:
-        raise ValueError("it needs commas, and a first line that names the columns, with medv")
+        raise ValueError("its first line must name the columns, and medv must be one with values")
     if len(text := table.select_dtypes(exclude="number").columns):
         raise ValueError(f"column {text[0]!r} is not numeric")
     if table["medv"].isna().any():
@@ -38,7 +42,7 @@ def main() -> None:
         x, y = boston(sys.argv[1]) if sys.argv[1:] else breast_cancer()
         train, test, train_labels, test_labels = train_test_split(x, y, random_state=0)
         forest = RandomForestClassifier(200, random_state=0).fit(train, train_labels)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         sys.exit(f"error: {sys.argv[1]}: {error}")
     print(f"The forest's test accuracy is {forest.score(test, test_labels):.2f}.\n")
 

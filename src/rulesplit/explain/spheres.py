@@ -68,6 +68,8 @@ class GrowingSpheres:
         every answer before it.
         """
         require_count("n_answers", n_answers)
+        if np.ndim(target):
+            raise RuleSplitError("target must be one label, for all of the rows")
         frame = self.space.conform(rows)
         if not len(frame):
             raise RuleSplitError("there are no rows to explain")
