@@ -39,7 +39,8 @@ def train(arguments: list[str]) -> None:
     except OverrideParseException as error:
         raise RuleSplitError(f"cannot read {error.override!r}; {SYNTAX}") from None
     except (HydraException, OmegaConfBaseException) as error:
-        raise RuleSplitError(str(error).split("Config search path")[0].strip()) from None
+        message = str(error).split("Config search path")[0].strip()
+        raise RuleSplitError(message.replace("\n\t", " ")) from None  # options on one line
     except FailedSubmissionError as error:
         raise RuleSplitError(f"the jobs could not be submitted: {error}") from None
     except (UncompletedJobError, BrokenExecutor):
