@@ -43,7 +43,7 @@ def problems(data: Path) -> Iterator[tuple]:
 
 def judged(forest, train: pd.DataFrame, rows: pd.DataFrame, answers: pd.DataFrame) -> dict:
     """Validity and cost of the answers as they would be printed and read back."""
-    shown = pd.read_csv(io.StringIO(answers.to_csv(index=False)), float_precision="round_trip")
+    shown = pd.read_csv(io.StringIO(answers.to_csv(index=False)))
     valid = forest.predict(shown) != forest.predict(rows)
     moves = ((shown.to_numpy() - rows.to_numpy()) / train.std(ddof=0).to_numpy())[valid]
     changed = np.abs(moves) > 1e-5  # DiCE passes every value through float32

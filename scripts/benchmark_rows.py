@@ -12,7 +12,7 @@ import tempfile
 def cost(rows_per_class: int) -> tuple[float, float]:
     """CPU seconds and peak resident megabytes of the whole command."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "rulesplit", "train", "experiment=toy8d"]
+        command = [sys.executable, "-m", "rulesplit", "train", "experiment=toy8d", "explain.rows=0"]
         command += [f"data.rows_per_class={rows_per_class}", f"hydra.run.dir='{folder}'"]
         run = subprocess.Popen([*command, "trainer.progress_bar=false"], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(run.pid, 0)
