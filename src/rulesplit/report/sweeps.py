@@ -29,6 +29,7 @@ def _figure(groups: list[Group]) -> Figure:
         _series(matched, {rule: [t["diverse"].get(rule) for t in tables] for rule in columns})
         weakest.set_title("The weakest member, on its training rows")
         _series(weakest, {"": [_weakest(group) for group in groups]})
+        weakest.set_ylim(min(0.9, weakest.get_ylim()[0]), 1.005)  # or it magnifies noise near 1
     else:
         figure, axes = panels(1, len(columns), height=3.4)
         for ax, column in zip(axes[0], columns, strict=True):
