@@ -1,6 +1,7 @@
 import itertools
 import os
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -125,6 +126,21 @@ def test_sigterm_saves_the_step_that_it_arrived_in_and_time_adds_up(tmp_path):
     torch.save(saved, tmp_path / "ensemble.ckpt")
     assert fit_ensemble(*arguments).cpu_seconds > 1000
     assert Terminating.calls == STEPS + 3  # no step twice; two checks, and the judging
+
+
+@pytest.mark.parametrize(("logged", "saved"), [(2, 4), (5, 7), (STEPS - 1, STEPS)])
+def test_sigterm_between_steps_saves_after_the_next(tmp_path, logged, saved):
+    class Signalling(History):
+        def log_metrics(self, metrics, step):
+            super().log_metrics(metrics, step)
+            if step == logged:
+                os.kill(os.getpid(), signal.SIGTERM)
+
+    noisy = replace(runtime(tmp_path, 1000), logger=lambda stage: Signalling(tmp_path, stage))
+    with pytest.raises(SystemExit, match="143"):
+        TRAININGS["ours"](noisy)
+    checkpoint = torch.load(tmp_path / "progress/ensemble.ckpt", weights_only=True)
+    assert checkpoint["global_step"] == saved
 
 
 def test_a_damaged_checkpoint_is_named_and_kept(tmp_path):

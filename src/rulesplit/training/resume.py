@@ -4,6 +4,8 @@ Lightning stores the weights, the optimiser and the step. Batches, probes and no
 of the seed and the step, so they need no state.
 """
 
+import signal
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.training.checkpoint import read_checkpoint, write_checkpoint
@@ -38,6 +41,7 @@ class Checkpoints(pl.Callback):
         self.earlier_cpu_seconds = 0.0  # spent by the processes before this one
         self._started, self._saved = time.process_time(), time.monotonic()
         self._random: list[torch.Tensor] = []
+        self.terminated = False
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if self._random:
@@ -45,12 +49,19 @@ class Checkpoints(pl.Callback):
         if len(self._random) > 1:
             torch.cuda.set_rng_state(self._random[1])
         self._on_cuda = pl_module.device.type == "cuda"
+        if threading.current_thread() is threading.main_thread():
+            # With Lightning's handler, a signal during logging or validation would leave unsaved.
+            signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))
+        self.terminated |= trainer.received_sigterm
 
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
         if trainer.global_step == trainer.max_steps:
             return  # wait for the last logs, since a finished stage never runs again
-        if trainer.received_sigterm or time.monotonic() - self._saved >= self.seconds:
+        leaving = self.terminated
+        if leaving or time.monotonic() - self._saved >= self.seconds:
             self._save(trainer)
+        if leaving:
+            raise SIGTERMException
 
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._save(trainer)
@@ -65,7 +76,5 @@ class Checkpoints(pl.Callback):
         self._random, self.earlier_cpu_seconds = state_dict["random"], state_dict["cpu_seconds"]
 
     def _save(self, trainer: pl.Trainer) -> None:
-        trainer.save_checkpoint(
-            self.path, weights_only=False
-        )  # here that means "and the optimiser"
+        trainer.save_checkpoint(self.path, weights_only=False)  # that is, with the optimiser
         self._saved = time.monotonic()

@@ -122,7 +122,7 @@ class Runtime:
                 # Lightning also calls the handler that it finds, which might leave before we save.
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
             trainer.fit(module, datamodule=data, ckpt_path=saved)
-            if trainer.received_sigterm:  # after the last step
+            if trainer.received_sigterm or (saver and saver.terminated):  # after the last step
                 raise SIGTERMException
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's status would be 0
