@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Install, and run the tests. Arguments go to pytest.
+# Install, and run the tests in two processes. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/install.sh "[dev]"
-.venv/bin/python -m pytest "$@"
+.venv/bin/python -m pytest --numprocesses 2 --dist worksteal "$@"

@@ -2,11 +2,13 @@ import json
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 import yaml
 from hypothesis import settings
 
+from rulesplit import RuleSplitClassifier
 from rulesplit.cli.build import build_experiment
 from rulesplit.cli.main import main
 from rulesplit.data.sprite_files import load_sprites
@@ -33,6 +35,24 @@ def sprite_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sprites(sprite_cache):
     return load_sprites(cache=str(sprite_cache))
+
+
+@pytest.fixture(scope="session")
+def example():
+    """The folder of the README's tables."""
+    return Path(__file__).parents[1] / "docs/example"
+
+
+@pytest.fixture(scope="session")
+def loans(example):
+    table = pd.read_csv(example / "loans.csv")
+    return table.drop(columns="outcome"), table["outcome"]
+
+
+@pytest.fixture(scope="session")
+def loans_model(loans):
+    """Its first rule is the branch, and its second is on income and debt."""
+    return RuleSplitClassifier(random_state=0).fit(*loans)
 
 
 @pytest.fixture

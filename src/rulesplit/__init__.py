@@ -5,14 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rulesplit.discovery.classifier import RuleSplitClassifier
+    from rulesplit.discovery.store import load_model
     from rulesplit.explain.fidelity import local_fidelity, local_surrogates
     from rulesplit.explain.spheres import GrowingSpheres
 
-__all__ = ["GrowingSpheres", "RuleSplitClassifier", "local_fidelity", "local_surrogates"]
+__all__ = [
+    "GrowingSpheres",
+    "RuleSplitClassifier",
+    "load_model",
+    "local_fidelity",
+    "local_surrogates",
+]
 
 # Loaded on first use: torch takes seconds to import, and `--help` and reports do not need it.
 _HOMES = {
     "RuleSplitClassifier": "rulesplit.discovery.classifier",
+    "load_model": "rulesplit.discovery.store",
     "GrowingSpheres": "rulesplit.explain.spheres",
     "local_fidelity": "rulesplit.explain.fidelity",
     "local_surrogates": "rulesplit.explain.fidelity",

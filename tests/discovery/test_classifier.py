@@ -9,12 +9,16 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rulesplit import RuleSplitClassifier
 from rulesplit.data.modules import ProblemDataModule
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.experiments.scoring import match_members, rule_accuracy
+from rulesplit.training.checkpoint import load_ensemble, save_ensemble
 
 X, Y = PROBLEMS["toy2d_axes"].grid_rows(20)
 
@@ -25,11 +29,11 @@ def quick(**settings):
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_defaults_recover_every_rule_whatever_the_units(name):
-    size = {"rows_per_class": 25_000} if name == "toy8d" else {"grid_side": 50}
+    size = {"rows_per_class": 2500} if name == "toy8d" else {"grid_side": 50}
     data = ProblemDataModule(name, seed=100, **size)
     scale = np.logspace(-6, 6, data.x.shape[1])
-    model = RuleSplitClassifier(len(data.problem.rules), random_state=100)
-    model.fit((data.x + 1e8) * scale, data.y)
+    model = RuleSplitClassifier(random_state=100).fit((data.x + 1e8) * scale, data.y)
+    assert model.n_rules_ == len(data.problem.rules)
 
     predicted = model.predict_rules((data.test_x + 1e8) * scale)
     accuracy = rule_accuracy(dict(enumerate(predicted.T)), data.test_labels)
@@ -99,7 +103,7 @@ def test_a_fresh_process_prints_and_writes_nothing_even_under_slurm(tmp_path):
         import numpy as np
         from rulesplit import RuleSplitClassifier
         x = np.arange(40.0).reshape(20, 2)
-        RuleSplitClassifier(steps=10).fit(x, x[:, 0] > 9).predict_rules(x[::-1])
+        RuleSplitClassifier(2, steps=10).fit(x, x[:, 0] > 9).predict_rules(x[::-1])
     """
     slurm = {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "job", "SLURM_PROCID": "2"}
     done = subprocess.run(
@@ -119,10 +123,15 @@ def test_a_fresh_process_prints_and_writes_nothing_even_under_slurm(tmp_path):
         ({"lam": -1}, X, Y, "negative"),
         ({"random_state": -1}, X, Y, "random_state"),
         ({"learning_rate": 1e30}, X, Y, "non-finite"),
-        ({}, np.where(X == 10, np.nan, X), Y, "NaN"),
+        ({}, X, np.where(X[:, 0] == 10, np.nan, Y), "target is missing"),
+        ({"n_rules": "all"}, X, Y, "n_rules"),
+        ({"keep": ["age"]}, X, Y, "unknown column"),
+        ({}, X, X[:, 0], "continuous"),
+        ({}, X[[0, 1, -1]], [0, 0, 1], "too few rows"),
+        ({}, pd.DataFrame(X, columns=["a", "a"]), Y, "two columns are named 'a'"),
         ({}, np.where(X == 10, np.inf, X), Y, "infinity"),
         ({}, X, np.ones(len(X)), "only one class"),
-        ({}, X, np.arange(len(X)) % 3, "3 classes"),
+        ({}, X, np.arange(len(X)) % 31, "limit is 30 classes"),
         ({}, np.ones_like(X), Y, "every column is constant"),
     ],
 )
@@ -139,5 +148,36 @@ def test_a_failed_refit_names_the_column_and_keeps_the_earlier_model():
     model = quick(random_state=0).fit(X, Y)
     before = model.predict_proba(X)
     with pytest.raises(ValueError, match="column 'dose'"):
-        model.fit(pd.DataFrame({"dose": [1, np.nan]}), [0, 1])
+        model.fit(pd.DataFrame({"dose": [1, 2, 3, 4, 5, np.inf]}), [0, 1] * 3)
     assert np.array_equal(model.predict_proba(X), before)
+
+
+def test_it_works_in_cross_validation_and_after_an_encoder(loans):
+    table, y = loans
+    assert min(cross_val_score(quick(steps=900, random_state=0), table, y, cv=2)) > 0.95
+    steps = OneHotEncoder(sparse_output=False), quick(steps=600, random_state=0)
+    pipeline = make_pipeline(*steps).fit(table[["branch"]], y)
+    assert pipeline.score(table[["branch"]], y) == 1
+    assert [rule.columns for rule in pipeline[-1].rules_] == [(0, 1, 2, 3)]
+
+
+def test_columns_may_be_reordered_added_or_hold_new_categories(loans, loans_model):
+    table, _ = loans
+    expected = loans_model.predict_rules(table)
+    other = table[["debt", "branch", "income"]].assign(extra="x")
+    assert np.array_equal(loans_model.predict_rules(other), expected)
+    assert np.array_equal(loans_model.predict_rules(table.to_numpy()), expected)
+    new = loans_model.predict_rules(table.assign(branch="Airport"))
+    assert np.array_equal(new[:, 1], expected[:, 1])
+    assert len(set(new[:, 0])) == 1
+    with pytest.raises(ValueError, match="lacks the column 'debt'"):
+        loans_model.predict(table.drop(columns="debt"))
+    with pytest.raises(ValueError, match="'debt' takes numbers, but row 0 has 'much'"):
+        loans_model.predict(table.assign(debt="much"))
+
+
+def test_the_fitted_ensemble_takes_raw_numbers_and_can_be_saved(tmp_path):
+    model = quick(n_rules=2, steps=600, random_state=0).fit(X, Y)
+    save_ensemble(model.ensemble_, tmp_path / "e.ckpt")
+    log_odds = load_ensemble(tmp_path / "e.ckpt").log_odds(X)
+    assert model.predict_rules_proba(X) == pytest.approx(1 / (1 + np.exp(-log_odds)), abs=1e-6)

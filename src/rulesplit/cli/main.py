@@ -1,8 +1,10 @@
 """The `rulesplit` command."""
 
 import argparse
+import os
 import signal
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,6 +12,33 @@ from rulesplit.errors import RuleSplitError
 
 
 def main() -> None:
+    # Imports wait until here, so that help is quick.
+    try:
+        if sys.argv[1:2] == ["train"]:
+            from rulesplit.cli.train import train
+
+            return train(sys.argv[2:])
+        options = _parser().parse_args()
+        if options.command == "report":
+            from rulesplit.report.page import write_report
+
+            print(write_report(options.folder))
+        else:
+            module = "find" if options.command == "find" else "apply"
+            getattr(import_module(f"rulesplit.cli.{module}"), options.command)(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (RuleSplitError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)
+    return None
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rulesplit", description="Split a data set into the rules that each explain it."
     )
@@ -19,19 +48,56 @@ def main() -> None:
     report = commands.add_parser("report", help="write report.html and summary.csv for runs")
     report.add_argument("folder", type=Path, help="a run, or a folder with runs below it")
 
-    # Imports wait until here, so that help is quick.
-    try:
-        if sys.argv[1:2] == ["train"]:
-            from rulesplit.cli.train import train
+    def on_table(name: str, purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        if name != "find":
+            command.add_argument("folder", type=Path, help="a folder that `find` wrote")
+        command.add_argument("table", type=Path, help="a CSV, TSV, xlsx or Parquet file")
+        unclear = command.add_argument_group("if the file is ambiguous")
+        unclear.add_argument("--encoding", help="of a text file, such as cp1250")
+        unclear.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
+        unclear.add_argument("--sheet", help="of a workbook, by name")
+        return command
 
-            train(sys.argv[2:])
-        else:
-            folder = parser.parse_args().folder
-            from rulesplit.report.page import write_report
+    find = on_table("find", "find the separate rules that predict a column of your table")
+    find.add_argument("--target", required=True, metavar="COLUMN", help="the label to predict")
+    find.add_argument("--out", required=True, type=Path, metavar="FOLDER", help="for the results")
+    find.add_argument("--rules", type=_count, default="auto", metavar="N", help="default: auto")
+    for option, purpose in (
+        ("--ignore", "columns to leave out"),
+        ("--keep", "columns to use although they look like identifiers or copies"),
+    ):
+        find.add_argument(
+            option, nargs="+", action="extend", default=[], metavar="COLUMN", help=purpose
+        )
+    find.add_argument(
+        "--tolerance",
+        type=float,
+        default=0.025,
+        metavar="GAP",
+        help="how far a rule's accuracy may trail the best model's; default: %(default)s",
+    )
+    find.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
 
-            print(write_report(folder))
-    except (RuleSplitError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        sys.exit(128 + signal.SIGINT)
+    predict = on_table("predict", "give each rule's label, and flag the rows where they disagree")
+    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    for command in (find, predict):
+        command.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+    on_table("pick", "name the rule that newly labelled rows support")
+    explain = on_table("explain", "give each rule's counterfactual for some rows")
+    explain.add_argument(
+        "--rows",
+        required=True,
+        nargs="+",
+        action="extend",
+        type=int,
+        metavar="N",
+        help="counted from 1, under the header",
+    )
+    return parser
+
+
+def _count(text: str) -> int | str:
+    if text != "auto" and not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"must be auto or a number from 1 up, got {text!r}")
+    return text if text == "auto" else int(text)

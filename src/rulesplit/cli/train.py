@@ -87,7 +87,8 @@ def _job(config: DictConfig) -> None:
 def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> None:
     from rulesplit.experiments.claims import is_finished
     from rulesplit.experiments.folder import INPUTS
-    from rulesplit.report.page import REPORT, write_report
+    from rulesplit.report.page import write_report
+    from rulesplit.report.templates import REPORT
 
     if job.runtime.choices["experiment"] is None:
         raise RuleSplitError("give experiment=NAME; `rulesplit train --help` lists the names")

@@ -83,14 +83,18 @@ class StackedMLP(Members):
         return torch.baddbmm(b3, w3.mT, self._hidden(x)).squeeze(1)
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        weights = self.w1, self.b1, self.w2, self.b2, *self._head()
+        weights = self._first(), self.b1, self.w2, self.b2, *self._head()
         z, g = LogOddsAndGradients.apply(x.T.contiguous(), self.first, self.second, *weights)
         return z.squeeze(1), g.mT
 
     def _hidden(self, x: Tensor) -> Tensor:
-        h1 = self.first(self.w1 @ x.T + self.b1)
+        h1 = self.first(self._first() @ x.T + self.b1)
         h2: Tensor = self.second(torch.baddbmm(self.b2, self.w2, h1))
         return h2  # (M, H, B)
+
+    def _first(self) -> Tensor:
+        """The first layer's weights (M, H, D)."""
+        return self.w1
 
     def _head(self) -> tuple[Tensor, Tensor]:
         """The weights (M, H, 1) and bias (M, 1, 1) that give the log-odds."""

@@ -3,8 +3,6 @@
 import base64
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.errors import RuleSplitError
 from rulesplit.experiments.folder import FIGURES, Run, find_runs
@@ -15,8 +13,8 @@ from rulesplit.report.explanations import simplicity
 from rulesplit.report.groups import group_runs
 from rulesplit.report.panels import png
 from rulesplit.report.sweeps import sweep_figures
+from rulesplit.report.templates import REPORT, render
 
-REPORT = "report.html"
 CAPTIONS = {
     "data": "Training rows (red is class 1) lie where all rules agree. Lines are the true "
     "boundaries; where a plane has two, f1 is black and f2 green.",
@@ -88,15 +86,9 @@ def write_report(root: Path) -> str:
     if not runs:
         raise RuleSplitError(f"no finished run in {root}" + (f". {left_out}" if missing else ""))
     groups = group_runs(runs)
-    templates = Environment(
-        loader=PackageLoader("rulesplit.report", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     synthetic = any(run.task == "synthetic" for run in runs)
-    page = templates.get_template("report.html").render(
+    page = render(
+        "report.html",
         groups=groups,
         missing=missing,
         sweeps=[(title, _data_uri(png(figure))) for title, figure in sweep_figures(groups)],

@@ -4,6 +4,7 @@ import csv
 import io
 
 from rulesplit.experiments.folder import Run
+from rulesplit.files import inert
 from rulesplit.report.groups import Group, Score
 
 LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM", "vae": "VAE"}
@@ -40,7 +41,7 @@ def summary_csv(groups: list[Group]) -> str:
     )
     for group in groups:
         config = group.runs[0].config
-        names = [_inert(str(t)) for t in (config["name"], config["recipe_name"], group.variant)]
+        names = [inert(str(t)) for t in (config["name"], config["recipe_name"], group.variant)]
         for model, row in group.scores().items():
             for rule, score in row.items():
                 if score is None:
@@ -51,11 +52,6 @@ def summary_csv(groups: list[Group]) -> str:
                 rounded = [None if number is None else round(number, 5) for number in numbers]
                 writer.writerow([*names, model, rule, len(values), *rounded])
     return out.getvalue()
-
-
-def _inert(text: str) -> str:
-    """Keep a spreadsheet from reading the text as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def run_text(run: Run) -> str:

@@ -14,6 +14,7 @@ from rulesplit.training.beta_vae import BetaVAE, VAERecipe
 from rulesplit.training.ensemble import Ensemble, MemberFactory
 from rulesplit.training.peers import make_ensemble
 from rulesplit.training.recipe import Recipe
+from rulesplit.training.tables import TableEnsemble
 
 FORMAT = 1
 KINDS = {"ensemble": "an ensemble", "vae": "a VAE", "progress": "training in progress"}
@@ -21,13 +22,16 @@ KINDS = {"ensemble": "an ensemble", "vae": "a VAE", "progress": "training in pro
 
 def save_ensemble(ensemble: Ensemble, path: Path) -> None:
     """Write the weights, the box and the recipe."""
+    more = {"table": True} if isinstance(ensemble, TableEnsemble) else {}
     custom = ensemble.custom_member
-    _save(path, "ensemble", ensemble, n_features=ensemble.n_features, custom_member=custom)
+    _save(path, "ensemble", ensemble, n_features=ensemble.n_features, custom_member=custom, **more)
 
 
 def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ensemble:
     """Read an ensemble for prediction. One trained with your own module needs `member` again."""
     saved = read_checkpoint(Path(path), "ensemble")
+    if saved.get("table"):
+        return TableEnsemble.restore(Recipe(**saved["recipe"]), saved["state_dict"])
     if saved["custom_member"] and member is None:
         raise RuleSplitError(
             f"{path} holds custom modules: pass member=, a function that makes one"

@@ -55,6 +55,7 @@ class Ensemble(WatchedModule):
     spread: Tensor | None
     unlabelled: Tensor | None
     remedy = "a lower learning_rate or lam"
+    weight_decay = 0.0
 
     def __init__(
         self,
@@ -146,7 +147,8 @@ class Ensemble(WatchedModule):
                 self.log(f"rule_accuracy/{member}/{rule}", accuracy, batch_size=len(x))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        adam = torch.optim.Adam(self.parameters(), self.recipe.learning_rate, fused=True)
+        rate, decay = self.recipe.learning_rate, self.weight_decay
+        adam = torch.optim.Adam(self.parameters(), rate, weight_decay=decay, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(adam, self.recipe.rate_factor)
         return {"optimizer": adam, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 

@@ -1,6 +1,7 @@
 """The one training path, shared by the experiments and the estimator."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,12 +37,14 @@ def fit_ensemble(
     member: MemberFactory | None = None,
     name: str = "ensemble",
     stream: str | None = None,
+    build: Callable[[int, int], Ensemble] | None = None,
 ) -> Fitted:
     """Train from fresh weights until the objective is `good_enough`, at most `attempts` times.
 
     The attempt with the lowest training objective wins. It is measured on training rows and
     probes that are the same for every attempt, so no true rule takes part in the choice.
     `name` labels the logs. With `seed` it decides the first weights, unless `stream` is given.
+    `build` makes an attempt's ensemble from its number and seed, in place of the recipe's method.
     """
     runtime, started = runtime or Runtime(), time.process_time()
     n_features = data.x.shape[1]
@@ -53,9 +56,12 @@ def fit_ensemble(
     for attempt in range(1, recipe.attempts + 1):
         stage = name if attempt == 1 else f"{name}_attempt_{attempt}"
         attempt_seed = derive_seed(seed, stream or name, attempt)
-        settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
         with runtime.isolated(attempt_seed):
-            ensemble = make_ensemble(settled, n_features, attempt_seed, member)
+            if build:
+                ensemble = build(attempt, attempt_seed)
+            else:
+                settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
+                ensemble = make_ensemble(settled, n_features, attempt_seed, member)
             ensemble.adapt_to(data)
             _check_trainable(ensemble, data.x[:2])
             earlier += runtime.fit(ensemble, data, ensemble.total_steps, stage)

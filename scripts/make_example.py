@@ -1,0 +1,37 @@
+"""Write the made-up tables of the README's walk-through into docs/example.
+
+A loan is repaid if income − 2.5 × debt > 12,000. In loans.csv the branch gives the answer away,
+and home ownership hints at it. In new_loans.csv neither does.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def loans(rows: int, confounded: bool, rng: np.random.Generator) -> pd.DataFrame:
+    income, debt = rng.integers(200, 900, rows) * 100, rng.integers(0, 300, rows) * 100
+    repaid = income - 2.5 * debt > 12_000
+    cue = repaid if confounded else rng.random(rows) < 0.5
+    branches = np.array([["Harbour", "Station"], ["Hillside", "Old Town"]])
+    return pd.DataFrame(
+        {
+            "loan_id": rng.choice(900_000, rows, replace=False) + 100_000,
+            "age": pd.Series(rng.integers(20, 70, rows), dtype="Int64").mask(
+                rng.random(rows) < 0.05
+            ),
+            "income": income,
+            "debt": debt,
+            "owns_home": cue ^ (rng.random(rows) < 0.25),
+            "branch": branches[cue.astype(int), rng.integers(2, size=rows)],
+            "currency": "EUR",
+            "outcome": np.where(repaid, "repaid", "defaulted"),
+        }
+    )
+
+
+if __name__ == "__main__":
+    folder, rng = Path(__file__).parents[1] / "docs/example", np.random.default_rng(0)
+    loans(600, True, rng).to_csv(folder / "loans.csv", index=False)
+    loans(20, False, rng).to_csv(folder / "new_loans.csv", index=False)

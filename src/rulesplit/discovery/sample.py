@@ -1,0 +1,86 @@
+"""The rows that a search works on: encoded, divided into training and held-out rows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulesplit.data.problems import Floats
+from rulesplit.data.redundancy import find_copies, merge_one_hots
+from rulesplit.data.schema import Column, Name, describe_columns, encode
+from rulesplit.errors import RuleSplitError
+from rulesplit.seeds import derive_seed
+
+Classes = NDArray[np.intp]
+HELD_OUT = 0.25
+MOST_ROWS = 100_000  # training draws about 400,000 rows, so more would add little
+MOST_CELLS = 20_000_000
+SHUFFLED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`rows` and `held_rows` are positions in the table, in random order."""
+
+    columns: list[Column]
+    n_classes: int
+    rows: Classes
+    x: Floats
+    y: Classes
+    held_rows: Classes
+    held_x: Floats
+    held_y: Classes
+    seed: int
+
+    @property
+    def used(self) -> list[int]:
+        """The columns that are not set aside."""
+        return [i for i, column in enumerate(self.columns) if column.used]
+
+    def shuffled(self, purpose: str = "shuffle") -> Floats:
+        """Rows with each column drawn separately, which breaks the ties that confound rules."""
+        rng = np.random.default_rng(derive_seed(self.seed, purpose))
+        picks = rng.integers(len(self.x), size=(SHUFFLED_ROWS, self.x.shape[1]))
+        return np.take_along_axis(self.x, picks, axis=0)
+
+
+def draw_sample(table: pd.DataFrame, y: Classes, keep: Collection[Name], seed: int) -> Sample:
+    """Describe the columns, set aside those that carry nothing new, and hold out rows by class."""
+    if (np.bincount(y) >= 3).sum() < 2:
+        raise RuleSplitError(f"too few rows ({len(y)}): two classes need at least 3 rows each")
+    columns = describe_columns(table, keep)
+    used = [i for i, column in enumerate(columns) if column.used]
+    if not used:
+        raise RuleSplitError("every column is constant, empty or an identifier: nothing to learn")
+
+    rng = np.random.default_rng(derive_seed(seed, "held out"))
+    chosen = take_by_class(y, min(MOST_ROWS, MOST_CELLS // len(columns)), rng)
+    codes, labels = encode(columns, table.iloc[chosen], used), y[chosen]
+
+    columns = merge_one_hots(codes, columns)
+    for i, column in enumerate(columns):
+        if column.parts:
+            codes[:, i] = column.read(table.iloc[chosen])
+    for i, first in find_copies(codes, labels, columns).items():
+        if columns[i].name not in keep:
+            columns[i] = replace(columns[i], aside=f"repeats {columns[first].title}")
+
+    place = pd.Series(labels).groupby(labels).cumcount().to_numpy()
+    held = place < np.round(HELD_OUT * np.bincount(labels))[labels]
+    training = chosen[~held], codes[~held], labels[~held]
+    held_out = chosen[held], codes[held], labels[held]
+    return Sample(columns, int(y.max()) + 1, *training, *held_out, seed)
+
+
+def take_by_class(y: Classes, most: int, rng: np.random.Generator) -> Classes:
+    """At most `most` positions, in random order. The largest classes are thinned first.
+
+    >>> y = np.repeat([0, 1], [1000, 10])
+    >>> np.bincount(y[take_by_class(y, 100, np.random.default_rng(0))]).tolist()
+    [90, 10]
+    """
+    order = rng.permutation(len(y))
+    place = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy()
+    return rng.permutation(order[np.argsort(place, kind="stable")[:most]])

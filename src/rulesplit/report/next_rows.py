@@ -1,0 +1,65 @@
+"""The rows whose labels would best tell the rules apart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rulesplit.data.schema import as_text
+from rulesplit.discovery.choice import most_contested
+from rulesplit.discovery.findings import Findings
+
+TO_LABEL, TO_CHECK = 20, 8
+
+
+@dataclass(frozen=True)
+class Contested:
+    """A row on which the rules disagree. A made-up one has no number."""
+
+    number: int | None
+    label: str | None
+    predicted: list[str]
+    cells: dict[str | int, str]
+
+
+def contested_rows(findings: Findings, table: pd.DataFrame, labels: pd.Series) -> list[Contested]:
+    """Unlabelled rows, made-up ones where those are too few, and then rows with a label.
+
+    The last are no fair test of the rules, since they are chosen for some rule's mistake.
+    """
+    network = findings.ensemble.only(findings.deciding)
+    real = findings.probabilities(table, findings.deciding)
+
+    def from_table(among: pd.Series, count: int) -> list[Contested]:
+        rows = np.flatnonzero(among)
+        rows = rows[most_contested(real[rows], count)]
+        cells = table.iloc[rows].astype(object).map(as_text, na_action="ignore").fillna("")
+        return [
+            Contested(
+                table.index[row],
+                None if pd.isna(labels.iloc[row]) else as_text(labels.iloc[row]),
+                findings.class_names[real[row].argmax(1)].tolist(),
+                values,
+            )
+            for row, values in zip(rows, cells.to_dict("records"), strict=True)
+        ]
+
+    chosen = from_table(labels.isna(), TO_LABEL)
+    made_up, seen = network.probabilities(findings.shuffled), network.columns_seen()
+    for row in most_contested(made_up, TO_LABEL - len(chosen)):
+        parts = [findings.columns[i].cells(findings.shuffled[row, i]) for i in seen]
+        cells = {name: cell for part in parts for name, cell in part.items()}
+        predicted = findings.class_names[made_up[row].argmax(1)].tolist()
+        chosen.append(Contested(None, None, predicted, cells))
+    return chosen + from_table(labels.notna(), TO_CHECK)
+
+
+def labelling_sheet(rows: list[Contested], columns: list[str], target: str) -> pd.DataFrame:
+    """The rows that lack a label, with a column for it. The rules' labels might sway a reader."""
+    rows = [row for row in rows if row.label is None]
+    sheet = pd.DataFrame([row.cells for row in rows], columns=[*columns, target]).fillna("")
+    heading = "row"
+    while heading in sheet:
+        heading += "_"
+    sheet.insert(0, heading, [row.number or "made up" for row in rows])
+    return sheet

@@ -1,0 +1,250 @@
+import base64
+import csv
+import html
+import io
+import json
+import os
+import re
+import shutil
+import zipfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rulesplit import load_model
+from rulesplit.discovery.store import model_files
+
+STORED = Path(__file__).parents[1] / "stored/model1"
+
+
+@pytest.fixture
+def model(cli, loans_model):
+    Path("model").mkdir()
+    for name, content in model_files(loans_model, "outcome").items():
+        Path("model", name).write_bytes(content)
+    return "model"
+
+
+@pytest.fixture
+def new(example):
+    return pd.read_csv(example / "new_loans.csv")
+
+
+def saved(table, name="t.csv", **options):
+    table.to_csv(name, index=False, **options)
+    return name
+
+
+def words(path):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", Path(path).read_text("utf-8"))).split())
+
+
+def test_find_writes_cards_and_rows_whose_labels_pick_the_true_rule(cli, example, loans_model):
+    status, out, _ = cli("find", example / "loans.csv", "--target", "outcome", "--out", "a/b")
+    assert (status, out.splitlines()[0]) == (0, "Two separate rules each predict “outcome”.")
+    assert load_model("a/b").rules_ == loans_model.rules_
+    page = words("a/b/report.html")
+    for rule in loans_model.rules_:
+        assert f"{rule.held_out_accuracy:.1%} right on held-out rows" in page
+        assert f"{' '.join(rule.sketch.split())} Fidelity: this matches the rule on" in page
+    assert "loan_id (an identifier), currency (constant)" in page
+    assert f"Rule 1 {loans_model.mixture_.shares[0]:.1%}" in page
+    assert "refused: a rule is less accurate" in page
+    assert len(re.findall(r"Row \d+: \w+; \w+ if \w+ were", page)) == 3
+
+    rows = pd.read_csv("a/b/label_next.csv")
+    predicted = loans_model.predict_rules(rows)
+    assert (predicted[:, 0] != predicted[:, 1]).sum() == 20
+    rows["outcome"] = np.where(rows.income - 2.5 * rows.debt > 12_000, "repaid", "defaulted")
+    assert cli("pick", "a/b", saved(rows))[1].endswith("These rows support rule 2.\n")
+
+
+def test_unlabelled_rows_are_counted_and_offered_first(cli, example, new):
+    table = pd.concat([pd.read_csv(example / "loans.csv"), new.assign(outcome=None)])
+    _, out, _ = cli("find", saved(table), "--target", "outcome", "--ignore", "age", "--out", "o")
+    assert "no label, used only as candidates to label: 20." in out
+    rows = pd.read_csv("o/label_next.csv")
+    assert set(rows.loan_id[:10]) < set(new.loan_id)
+    assert rows.row[:10].astype(int).between(601, 620).all()
+    assert "age" not in rows
+
+
+@pytest.mark.parametrize(
+    ("agreement", "headline"), [(0.7, "The signal is weak"), (0.5, "No rule predicts")]
+)
+def test_a_weak_or_absent_signal_is_said_plainly(cli, agreement, headline):
+    x, luck = np.random.default_rng(0).random((2, 800))
+    table = saved(pd.DataFrame({"x": x, "y": ((x > 0.5) ^ (luck > agreement)) + 1}))
+    status, out, _ = cli("find", table, "--target", "y", "--out", "o")
+    assert (status, out.startswith(headline), headline in words("o/report.html")) == (0, True, True)
+    status, out, err = cli("predict", "o", table)
+    assert (status, out.splitlines()[0], "ordinary" in err) == (0, "row,ordinary,disagree", True)
+    assert "no rule to pick" in cli("pick", "o", table)[2]
+
+
+def test_names_and_values_stay_text(cli):
+    x = np.random.default_rng(0).random(200)
+    name, value = "<script>$\\frac{$</script>", '=HYPERLINK("x")'
+    columns = {
+        name: x,
+        "@東京": np.where(x > 0.5, value, "<b>\x1b[2J"),
+        "=y": np.where(x > 0.5, "+a", "<i>"),
+    }
+    table = saved(pd.DataFrame(columns))
+    status, out, _ = cli("find", table, "--target", "=y", "--out", "o")
+    page = Path("o/report.html").read_text("utf-8")
+    assert (status, "\x1b" in out) == (0, False)
+    assert not re.search("<script|<i>|<b>\x1b", page)
+    pictures = [base64.b64decode(data) for data in re.findall('base64,([^"]*)', page)]
+    assert any(name in ElementTree.fromstring(svg).itertext() for svg in pictures)
+    for text in (Path("o/label_next.csv").read_text("utf-8-sig"), cli("predict", "o", table)[1]):
+        cells = [cell for row in csv.reader(io.StringIO(text)) for cell in row]
+        assert not any(cell.startswith(("=", "+", "@")) for cell in cells)
+        assert any(cell.startswith("'") for cell in cells)
+    assert "new category" not in cli("predict", "o", "o/label_next.csv")[2]
+
+
+def test_predict_gives_each_rules_label_however_the_file_was_saved(cli, model, new, loans_model):
+    status, out, _ = cli("predict", model, saved(new))
+    found, expected = pd.read_csv(io.StringIO(out)), loans_model.predict_rules(new)
+    assert (status, found.row.tolist()) == (0, list(range(1, 21)))
+    assert np.array_equal(found[["rule_1", "rule_2"]], expected)
+    assert np.array_equal(found.disagree, expected[:, 0] != expected[:, 1])
+
+    other = new[["debt", "branch", "income"]].astype({"debt": float}).assign(note="01/02/2024 é")
+    assert cli("predict", model, saved(other, sep=";", decimal=",", encoding="cp1252"))[1] == out
+    assert cli("predict", model, "t.csv", "--out", "p.csv")[:2] == (0, "")
+    assert Path("p.csv").read_text() == out
+
+
+def test_a_new_category_is_predicted_and_reported(cli, model, new):
+    status, out, err = cli("predict", model, saved(new.replace("Harbour", "Airport")))
+    assert (status, len(out.splitlines())) == (0, 21)
+    assert f"such as 'Airport': {(new.branch == 'Harbour').sum()}." in err
+
+
+def test_pick_names_a_rule_or_says_why_not(cli, model, new):
+    def conclusion(table):
+        status, out, _ = cli("pick", model, saved(table))
+        assert status == 0
+        return out.splitlines()[-1]
+
+    by_branch = np.where(new.branch.isin(["Hillside", "Old Town"]), "repaid", "defaulted")
+    assert conclusion(new) == "These rows support rule 2."
+    assert conclusion(new.assign(outcome=by_branch)) == "These rows support rule 1."
+    assert "too thin" in conclusion(new[:3])
+    assert "none of the rules" in conclusion(new.assign(outcome="repaid"))
+
+
+def test_each_counterfactual_holds_as_it_is_printed(cli, model, new, loans_model):
+    new.loc[1, ["branch", "debt"]] = None
+    status, out, _ = cli("explain", model, saved(new), "--rows", 1, 2, 20)
+    answers = re.findall(r"Rule (\d): (\w+); (\w+) if (.*)", out)
+    assert (status, len(answers)) == (0, 6)
+    for row, (rule, before, after, changes) in zip([0, 0, 1, 1, 19, 19], answers, strict=True):
+        changed = dict(re.findall(r"(\w+) were ([^,]+), not", changes))
+        assert set(changed) <= set(loans_model.rules_[int(rule) - 1].columns)
+        rows = pd.concat([new.loc[[row]], new.loc[[row]].assign(**changed)])
+        assert loans_model.predict_rules(rows)[:, int(rule) - 1].tolist() == [before, after]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda t: t, ["--target", "Outcom"], "did you mean 'outcome'?"),
+        (lambda t: t, ["--ignore", "dept"], "did you mean 'debt'?"),
+        (lambda t: t, ["--ignore", "outcome"], "is the target"),
+        (lambda t: t, ["--target", "income"], "continuous"),
+        (lambda t: t, ["--tolerance", "-1"], "tolerance must not be negative"),
+        (lambda t: t, ["--out", "t.csv/o"], "not a folder"),
+        (lambda t: t.assign(outcome=t.income / 7), [], "continuous"),
+        (lambda t: t[:0], [], "is empty"),
+        (lambda t: t[:12], [], "too few rows"),
+        (lambda t: t.assign(outcome="repaid"), [], "only one class"),
+        (lambda t: t.assign(outcome=["repiad", *t.outcome[1:]]), [], "'repiad' has 1"),
+        (lambda t: t.assign(outcome=["Repaid", *t.outcome[1:]]), [], "both 'repaid' and 'Repaid'"),
+        (lambda t: t.assign(debt=[*t.debt[1:], "12k"]), [], "row 600 has '12k'"),
+        (lambda t: t[["loan_id", "currency", "outcome"]], [], "nothing to learn"),
+        (lambda t: t.rename(columns={"age": "debt"}), [], "two columns are named 'debt'"),
+    ],
+)
+def test_find_refuses_bad_input_and_writes_nothing(cli, example, change, options, cause):
+    table = saved(change(pd.read_csv(example / "loans.csv")))
+    status, out, err = cli("find", table, "--target", "outcome", "--out", "o", *options)
+    assert (status, out, os.listdir()) == (1, "", ["t.csv"])  # noqa: PTH208
+    assert cause in err.splitlines()[-1]
+
+
+def test_the_other_commands_refuse_bad_input(cli, model, new):
+    cases = {
+        "did you mean t.csv?": ("predict", model, saved(new) + "v"),
+        "no column 'debt'": ("predict", model, saved(new.drop(columns="debt"), "a.csv")),
+        "row 1 has 'much'": ("predict", model, saved(new.assign(debt="much"), "b.csv")),
+        "would be lost": ("predict", model, "t.csv", "--out", "t.csv", "--overwrite"),
+        "label 'late'": ("pick", model, saved(new.assign(outcome="late"), "c.csv")),
+        "no row of": ("pick", model, saved(new.assign(outcome=""), "d.csv")),
+        "count from 1 to 20": ("explain", model, "t.csv", "--rows", 21),
+        "not a folder from": ("predict", "nowhere", "t.csv"),
+    }
+    for cause, command in cases.items():
+        status, out, err = cli(*command)
+        assert (status, out, cause in err, len(err.splitlines())) == (1, "", True, 1), err
+
+
+def test_results_are_replaced_only_on_request_and_never_in_part(cli, model, example, monkeypatch):
+    Path("model/notes.txt").write_text("mine")
+    before = {path.name: path.read_bytes() for path in Path("model").iterdir()}
+    command = "find", example / "loans.csv", "--target", "outcome", "--rules", 1, "--out", model
+    assert "add --overwrite" in cli(*command)[2]
+    assert (
+        "add --overwrite"
+        in cli("predict", model, example / "loans.csv", "--out", "model/notes.txt")[2]
+    )
+
+    def fill_the_disk(descriptor):
+        if len(list(Path("model").glob(".*"))) == 3:
+            raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fill_the_disk)
+        assert "No space left" in cli(*command, "--overwrite")[2]
+    assert {path.name: path.read_bytes() for path in Path("model").iterdir()} == before
+    assert cli(*command, "--overwrite")[0] == 0
+    assert (load_model(model).n_rules_, Path("model/notes.txt").read_text()) == (1, "mine")
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("model.json", lambda data: data[:100], "model.json is damaged"),
+        ("model.json", lambda data: b"[]", "model.json is damaged"),
+        ("model.json", lambda data: data.replace(b"Harbour", b"Harbor"), "has been changed"),
+        ("model.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "newer"),
+        ("model.npz", lambda data: data[:-1], "has been changed"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_named(cli, model, new, name, change, cause):
+    Path(model, name).write_bytes(change(Path(model, name).read_bytes()))
+    status, _, err = cli("predict", model, saved(new))
+    assert (status, cause in err) == (1, True)
+
+
+def test_a_model_holds_no_pickle_and_no_row_of_the_table(model, loans):
+    with zipfile.ZipFile("model/model.npz") as archive:
+        assert all(name.endswith(".npy") for name in archive.namelist())
+    shuffled = np.load("model/model.npz", allow_pickle=False)["shuffled"]
+    pairs = set(zip(loans[0].income, loans[0].debt, strict=True))
+    assert np.mean([tuple(row) in pairs for row in shuffled[:, 2:4]]) < 0.02
+    assert np.isnan(shuffled[:, :2]).all()  # the identifier, and a column that no rule uses
+
+
+def test_a_model_of_format_1_still_opens(cli):
+    """The files were written when the format was made. Never write them again."""
+    shutil.copytree(STORED, "old")
+    assert json.loads(Path("old/model.json").read_text())["format"] == 1
+    assert cli("predict", "old", "old/rows.csv")[1] == Path("old/predicted.csv").read_text()
+    assert "support rule" in cli("pick", "old", "old/rows.csv")[1]
+    assert cli("explain", "old", "old/rows.csv", "--rows", 1)[1].count(" if ") == 3

@@ -1,0 +1,176 @@
+"""How many rules are found, and which, on tables whose answer is known."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rulesplit import RuleSplitClassifier
+from rulesplit.data.problems import PROBLEMS, Problem
+
+SHARED = Path(__file__).parents[3] / "shared/data"
+
+
+def uniform(rows=600, columns="abcd"):
+    values = np.random.default_rng(100).uniform(-1, 1, (rows, len(columns)))
+    return pd.DataFrame(values, columns=list(columns))
+
+
+def find(table, y, **settings):
+    return RuleSplitClassifier(random_state=100, **settings).fit(table, y)
+
+
+def columns(rules):
+    return sorted(sorted(rule.columns) for rule in rules)
+
+
+def real(name, target):
+    if not (SHARED / name).exists():
+        pytest.skip(f"{name} is not beside the checkout")
+    table = pd.read_csv(SHARED / name, na_values="?")
+    return table.drop(columns=target), table[target]
+
+
+def test_one_rule_is_one_and_shuffled_labels_have_none():
+    table = uniform()
+    y = table.a + table.b > 0
+    model = find(table, y)
+    assert (columns(model.rules_), model.partial_rules_, model.signal_) == (
+        [["a", "b"]],
+        [],
+        "strong",
+    )
+    assert [(step.size, bool(step.objection)) for step in model.evidence_] == [
+        (1, False),
+        (2, True),
+    ]
+
+    model = find(table, np.random.default_rng(0).permutation(y))
+    assert (model.n_rules_, model.partial_rules_, model.signal_) == (0, [], "none")
+    assert model.predict_rules(table).shape == (600, 0)
+    assert model.predict(table).shape == (600,)
+
+
+def test_a_shortcut_a_numeric_rule_and_a_partial_one_are_told_apart(loans, loans_model):
+    model = loans_model
+    assert [sorted(rule.columns) for rule in model.rules_] == [["branch"], ["debt", "income"]]
+    assert columns(model.partial_rules_) == [["owns_home"]]
+    assert model.set_aside_ == {"loan_id": "an identifier", "currency": "constant"}
+    assert model.disagreement_[0, 1] == pytest.approx(0.5, abs=0.05)
+    assert model.rules_[1].importances["branch"] == 0
+
+    table, y = loans
+    held = model.findings_.held_out_rows
+    right = model.predict_rules(table.iloc[held]) == y.to_numpy()[held, None]
+    assert [rule.held_out_accuracy for rule in model.rules_] == right.mean(0).tolist()
+
+
+def test_held_out_rows_do_not_reach_training(loans, loans_model):
+    table, y = loans[0].copy(), loans[1]
+    held = loans_model.findings_.held_out_rows
+    table.loc[held, "income"] = table.loc[held[::-1], "income"].to_numpy()
+    before, after = (
+        loans_model.findings_,
+        RuleSplitClassifier(random_state=0).fit(table, y).findings_,
+    )
+    assert after.ordinary.train_accuracy == before.ordinary.train_accuracy
+    assert after.ordinary.importances == pytest.approx(before.ordinary.importances, abs=1e-5)
+    assert columns(after.rules) == [["branch"]]
+
+
+def test_noise_and_constant_columns_are_named_by_no_rule():
+    problem = Problem(20, 20, PROBLEMS["toy8d"].rules)
+    x, y = problem.sampled_rows(2000, np.random.default_rng(100))
+    model = find(np.column_stack([x, np.ones(len(x))]), y, n_rules=4)
+    assert columns(model.rules_) == [[0, 1], [2, 3], [4, 5], [6, 7]]
+    assert (model.set_aside_, model.partial_rules_) == ({20: "constant"}, [])
+
+
+def test_copies_in_other_units_and_under_other_names_are_no_further_rules():
+    table = uniform()
+    table["fahrenheit"] = (32 + 18 * table.a).round()
+    table["site"] = np.where(table.a > 0, "north", "south")
+    table["site_code"] = np.where(table.a > 0, 7, 3)
+    model = find(table, table.a > 0)
+    assert columns(model.rules_) == [["a"], ["site"]]
+    assert model.set_aside_ == {"fahrenheit": "repeats a", "site_code": "repeats site"}
+    assert find(table, table.a > 0, keep=["site_code"]).n_rules_ == 3
+
+
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_one_hot_columns_make_one_rule(dtype):
+    colour = pd.Series(np.random.default_rng(0).choice(list("wxyz"), 600))
+    table = uniform().join(pd.get_dummies(colour, dtype=dtype))
+    model = find(table, colour < "y")
+    assert columns(model.rules_) == [list("wxyz")]
+    assert model.score(table, colour < "y") == 1
+
+
+def test_a_correlated_column_does_not_buy_a_second_rule():
+    table = uniform(1500, "ab")
+    table["b"] = table.a + 0.4 * table.b
+    model = find(table, table.a > 0, attempts=1)
+    assert (columns(model.rules_), columns(model.partial_rules_)) == ([["a"]], [["b"]])
+    assert [step.sharing for step in model.evidence_ if step.objection] == [False, True]
+
+
+def test_three_unequal_classes_with_missing_cells_and_dates():
+    table = uniform(1200, "ab")
+    y = np.array(["low", "middle", "high"])[np.digitize(table.a, [0.6, 0.85])]
+    table["seen"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        (pd.factorize(y)[0] * 100 + 40 * table.b).round(), "D"
+    )
+    table["test"] = pd.Categorical(pd.Series(y).map({"low": "-", "middle": "+"}))  # else missing
+    model = find(table.drop(columns="b"), y)
+    assert columns(model.rules_) == [["a"], ["seen"], ["test"]]
+    assert min(rule.balanced_accuracy for rule in model.rules_) > 0.95
+    assert model.predict_rules_proba(table).shape == (1200, 3, 3)
+    assert model.classes_.tolist() == ["high", "low", "middle"]
+
+
+def test_a_skewed_column_and_integer_codes_are_resolved():
+    rng = np.random.default_rng(100)
+    amount = np.exp(rng.uniform(0, 14, 1000))
+    sites = rng.permutation(20).reshape(2, 10)
+    table = pd.DataFrame(
+        {"amount": amount, "site": sites[(amount > 50) * 1, rng.integers(10, size=1000)]}
+    )
+    model = find(table, amount > 50, attempts=1, steps=1500)
+    assert columns(model.rules_) == [["amount"], ["site"]]
+    assert min(rule.held_out_accuracy for rule in model.rules_) > 0.98
+
+
+def test_a_given_number_is_met_and_the_evidence_says_if_it_is_too_high():
+    table = uniform().assign(c=list("xy") * 300)
+    model = find(table, table.a > 0, n_rules=2)
+    assert (model.n_rules_, model.rules_[0].columns) == (2, ("a",))
+    assert "chance" in model.evidence_[-1].objection
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_more_rules_than_columns_can_be_asked_for(classes):
+    table = pd.DataFrame({"c": list("xyz") * 20})
+    model = find(table, np.arange(60) % 3 % classes, n_rules=2, steps=20, attempts=1)
+    assert model.predict_rules(table).shape == (60, 2)
+
+
+def test_mushrooms_have_four_rules_with_no_column_in_two():
+    model = find(*real("mushrooms.csv", "type"))
+    named = [name for rule in model.rules_ for name in rule.columns]
+    assert model.n_rules_ >= 4
+    assert min(rule.held_out_accuracy for rule in model.rules_) >= 0.97
+    assert len(named) == len(set(named))
+
+
+def test_two_penguin_species_have_three_rules():
+    table, y = real("penguins.csv", "species")
+    model = find(table[y != "Chinstrap"], y[y != "Chinstrap"], attempts=1)
+    assert model.n_rules_ >= 3
+    assert min(rule.held_out_accuracy for rule in model.rules_) >= 0.93
+
+
+def test_german_credit_is_weak():
+    model = find(*real("german_credit.csv", "default"))
+    assert (model.signal_, model.n_rules_) == ("weak", 0)
+    assert "checking_balance" in model.partial_rules_[0].columns

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rulesplit.data.schema import Column
+from rulesplit.discovery.sketch import imitate
+from rulesplit.discovery.trees import _round_between
+
+COLUMNS = [Column("u"), Column("v"), Column("ward", "category", tuple("abcd"))]
+RNG = np.random.default_rng(0)
+X = np.c_[RNG.uniform(0, 100, 3000), RNG.uniform(-1, 1, 3000), RNG.integers(4, size=3000)]
+U, V, WARD = X.T
+
+
+def sketch(x, labels):
+    return imitate(x, labels.astype(int), [0, 1, 2], COLUMNS, binary=True)
+
+
+@pytest.mark.parametrize(
+    ("labels", "first_line"),
+    [
+        (U > 30, "if u > 30 → yes"),
+        ((WARD % 2 == 1) & (V <= 0.5), "if ward is b, d and v ≤ 0.5 → yes"),
+        (U - 20 * V > 50, "if u − 20 × v > 50 → yes"),
+        (U * V > 20, "if u × v > 20 → yes"),
+    ],
+)
+def test_a_simple_rule_is_given_back_in_its_own_units(labels, first_line):
+    assert sketch(X, labels).lines(COLUMNS, ["no", "yes"]) == [first_line, "otherwise → no"]
+
+
+def test_missing_cells_are_part_of_a_condition():
+    x = X.copy()
+    x[::4, 0] = np.nan
+    lines = sketch(x, ~(x[:, 0] <= 70)).lines(COLUMNS, ["no", "yes"])
+    assert lines[0] == "if (u > 70 or missing) → yes"
+
+
+@pytest.mark.parametrize("labels", [V + 2e-4 * U**2 > 0.3, U / 77 + V > 0.123, abs(V) > 0.4321])
+def test_fidelity_is_that_of_the_text_as_shown(labels):
+    found = sketch(X, labels)
+    *conditions, last = found.lines(COLUMNS, ["False", "True"])
+    python = str.maketrans({"×": "*", "−": "-", "²": "**2", "≤": "<="})
+    cases = [line.removeprefix("if ").translate(python).split(" → ") for line in conditions]
+    code = "".join(f"{label} if {test} else " for test, label in cases) + last.split()[-1]
+    shown = [eval(code, {"u": u, "v": v}) for u, v in X[:, :2]]
+    assert shown == found.predict(X).tolist()
+    assert np.mean(shown == labels) > 0.98
+
+
+@given(st.floats(-1e12, 1e12), st.floats(1e-9, 1e9))
+def test_a_rounded_cut_separates_the_same_values(low, gap):
+    high = max(low + gap, np.nextafter(low, np.inf))
+    assert low <= _round_between(low, high) < high
