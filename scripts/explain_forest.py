@@ -4,8 +4,8 @@ Usage: python scripts/explain_forest.py [BostonHousing.csv]. The file needs the 
 numeric columns. With no file, this explains scikit-learn's breast cancer data.
 """
 
-import csv
 import sys
+from pathlib import Path
 
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
@@ -13,6 +13,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
 from rulesplit import GrowingSpheres, local_fidelity
+from rulesplit.data.schema import Column
+from rulesplit.data.table_files import open_table
 
 
 def breast_cancer() -> tuple[pd.DataFrame, pd.Series]:
@@ -21,16 +23,10 @@ def breast_cancer() -> tuple[pd.DataFrame, pd.Series]:
 
 
 def boston(path: str) -> tuple[pd.DataFrame, pd.Series]:
-    table = pd.read_csv(
-        path, sep=None, engine="python", encoding="utf-8-sig", skipinitialspace=True
-    )
-    table = table.dropna(how="all").dropna(axis=1, how="all")
-    table.columns = table.columns.str.strip().str.lower()
-    table = table.loc[:, ~table.columns.str.startswith("unnamed:")]  # a saved index
-    if "medv" not in table:
-        raise ValueError("its first line must name the columns, and medv must be one with values")
-    if len(text := table.select_dtypes(exclude="number").columns):
-        raise ValueError(f"column {text[0]!r} is not numeric")
+    file = open_table(Path(path), ["medv"])
+    names = [name for name in file.cells if not name.startswith("Unnamed")]  # a saved index
+    table = file.take(dict.fromkeys([*names, "medv"], "number"))
+    table = table.apply(lambda cells: Column(cells.name).encode(cells))
     if table["medv"].isna().any():
         raise ValueError("medv has a missing value")
     labels = (table["medv"] > 26).map({True: "expensive", False: "not expensive"})
@@ -42,7 +38,7 @@ def main() -> None:
         x, y = boston(sys.argv[1]) if sys.argv[1:] else breast_cancer()
         train, test, train_labels, test_labels = train_test_split(x, y, random_state=0)
         forest = RandomForestClassifier(200, random_state=0).fit(train, train_labels)
-    except (OSError, ValueError, csv.Error) as error:
+    except (OSError, ValueError) as error:
         sys.exit(f"error: {sys.argv[1]}: {error}")
     print(f"The forest's test accuracy is {forest.score(test, test_labels):.2f}.\n")
 

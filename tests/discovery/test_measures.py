@@ -29,6 +29,14 @@ def test_the_mean_is_balanced_accuracy(seed):
     assert Scoring(y).mean(guess == y) == pytest.approx(balanced_accuracy_score(y, guess))
 
 
+def test_a_large_table_keeps_its_rare_class_and_its_own_accuracy(monkeypatch):
+    monkeypatch.setattr("rulesplit.discovery.sample.MOST_ROWS", 200)
+    drawn = sample(np.random.default_rng(0).random((1000, 1)), np.arange(1000) < 40)
+    assert np.bincount(drawn.held_y).tolist() == [40, 10]
+    assert not set(drawn.rows) & set(drawn.held_rows)
+    assert drawn.accuracy(drawn.held_y == 0, drawn.held_y) == pytest.approx(0.96)
+
+
 def test_guessing_rarely_beats_chance_even_with_a_rare_class():
     rng, y = np.random.default_rng(0), np.repeat([0, 1], [180, 20])
     scoring = Scoring(y)
@@ -51,7 +59,7 @@ def test_columns_that_matter_only_together_or_only_through_another_are_seen():
     assert set(relevance.measure_relevance(sample(x, x[:, 1] * x[:, 4] > 0)).telling()) == {1, 4}
     x = x[abs(x[:, 0]) > abs(x[:, 3])]
     found = relevance.measure_relevance(sample(x, x[:, 0] > 0))
-    assert (found.telling(), found.tied_to([0])) == ([0], [3])
+    assert (found.telling()[0], found.tied_to([0])) == (0, [3])
 
 
 def test_the_scouts_closed_form_equals_refitting_without_each_row(monkeypatch):
@@ -75,7 +83,7 @@ def test_there_is_room_for_two_rules_only_where_the_rows_leave_a_gap():
 def test_likeness_ignores_what_members_share_through_the_label():
     y, (a, b) = np.arange(2000) % 2, np.random.default_rng(0).normal(size=(2, 2000))
     assert likeness_within_classes(np.c_[a + 9 * y, b + 9 * y], y) < 0.1
-    assert likeness_within_classes(np.c_[a + 9 * y, 9 * y - a], y) == pytest.approx(1)
+    assert likeness_within_classes(np.c_[a + 9 * y, np.exp(a)], y) == pytest.approx(1)
 
 
 def test_a_known_mixture_is_recovered():

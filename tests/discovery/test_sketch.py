@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from rulesplit.data.schema import Column
 from rulesplit.discovery.sketch import imitate
-from rulesplit.discovery.trees import _round_between
+from rulesplit.discovery.trees import round_between
 
 COLUMNS = [Column("u"), Column("v"), Column("ward", "category", tuple("abcd"))]
 RNG = np.random.default_rng(0)
@@ -52,4 +52,4 @@ def test_fidelity_is_that_of_the_text_as_shown(labels):
 @given(st.floats(-1e12, 1e12), st.floats(1e-9, 1e9))
 def test_a_rounded_cut_separates_the_same_values(low, gap):
     high = max(low + gap, np.nextafter(low, np.inf))
-    assert low <= _round_between(low, high) < high
+    assert low <= round_between(low, high) < high

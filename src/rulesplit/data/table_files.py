@@ -114,7 +114,7 @@ def _read_parquet(table: TableFile) -> None:
 
 
 def _sheet(table: TableFile, expected: Collection[str], chosen: str | None) -> Iterator[Row]:
-    with CalamineWorkbook.from_path(table.path) as book:
+    with CalamineWorkbook.from_path(table.path, load_merged_cells=False) as book:
         if chosen is not None and chosen not in book.sheet_names:
             raise RuleSplitError(f"{table.path} has no sheet {chosen!r}, only {book.sheet_names}")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -145,11 +145,12 @@ def _read_text(table: TableFile, expected: Collection[str], encoding: str | None
         if any("\0" in line for line in lines):
             raise UnicodeError("it does not look like text")
 
-        def fit(separator: str) -> tuple[bool, bool, float, int]:
+        def fit(separator: str) -> tuple[float, ...]:
             head = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
             start, named = _header(head, expected)
             widths = [len(row) for row in head[start:] if row] or [0]
-            return named, named or widths[0] > 1, widths.count(widths[0]) / len(widths), widths[0]
+            wide, regular = widths[0] > 1, widths.count(widths[0]) / len(widths)
+            return named and wide, named, wide, regular, widths[0]
 
         table.separator = max(SEPARATORS, key=fit)
         reader = csv.reader(chain(lines, file), delimiter=table.separator, skipinitialspace=True)

@@ -23,7 +23,7 @@ SEARCH_TOLERANCE = 0.8  # of the tolerance, which leaves a margin for the held-o
 LEAST_SKILL, STRONG_SKILL = 0.5, 0.6  # with two classes, accuracies of .75 and .80
 MOST_SHARED, MOST_SPLITS = 12, 3  # columns in a pool, and rules that are tried
 LEAST_DISAGREEMENT, MOST_DISAGREEMENT = 0.1, 0.02  # on shuffled rows, and on real ones
-MOST_COS2, MOST_LIKENESS = 0.05, 0.5
+MOST_COS2, MOST_LIKENESS = 0.1, 0.6
 PARTIAL_RULES = 3
 REARRANGING_ROWS = 200  # held out; on fewer, luck could trade readable rules for tangled ones
 
@@ -110,14 +110,15 @@ class Growth:
             self._split(numeric, attempts=1)
 
     def _split(self, old: list[Candidate], attempts: int) -> bool:
-        """Replace `old` by ever more rules on its columns and those tied to them.
+        """Replace `old` by ever more rules on its columns and related spare ones.
 
         Return whether there was room to try.
         """
         kept = [rule for rule in self.rules if rule not in old]
         own, taken = (Group().union(*(rule.group for rule in rules)) for rules in (old, kept))
-        tied = [i for i in self.relevance.tied_to(own) if i in self.workshop.measured - taken]
-        pool = own.union(tied[: max(0, MOST_SHARED - len(own))])
+        related = dict.fromkeys(self.relevance.tied_to(own) + self.relevance.telling())
+        spare = [i for i in related if i in self.workshop.measured - taken - own]
+        pool = own.union(spare[: max(0, MOST_SHARED - len(own))])
         counts = range(len(old) + 1, min(len(pool), self.most - len(kept)) + 1)
         if not counts or len(pool) > MOST_SHARED or not has_room(self.sample, pool):
             return False
@@ -148,7 +149,9 @@ class Growth:
         telling = [
             each
             for each in candidates
-            if self.scoring.beats_chance(each.accuracy) and self.scoring.skill(each.accuracy) > 0.1
+            if each.group.intersection(self.relevance.telling())  # in the training rows too
+            and self.scoring.beats_chance(each.accuracy)
+            and self.scoring.skill(each.accuracy) > 0.1
         ]
         telling.sort(key=lambda each: -each.accuracy + 0.02 * len(each.group))
         return sorted(_disjoint(telling, self.rules)[:PARTIAL_RULES], key=lambda c: -c.accuracy)

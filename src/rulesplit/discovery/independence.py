@@ -10,7 +10,7 @@ from rulesplit.discovery.sample import SHUFFLED_ROWS, Classes, Sample
 from rulesplit.discovery.scout import Group
 from rulesplit.seeds import derive_seed
 
-ROOM = 0.03
+ROOM = 0.005  # the share of shuffled rows that are clearly unlike any real one
 
 
 def disagreement(labels: NDArray[np.generic]) -> Floats:
@@ -25,13 +25,12 @@ def between_pairs(matrix: Floats) -> Floats:
 
 
 def likeness_within_classes(log_odds: Floats, y: Classes) -> float:
-    """The strongest rank correlation of two members' log-odds (rows, M) among rows of one class.
+    """The highest rank correlation of two members' log-odds (rows, M) among rows of one class.
 
     Members that read one signal through different correlated columns rise and fall together.
-    Those that add and subtract the same noise move against each other.
     """
     ranks = pd.DataFrame(log_odds).groupby(y).rank(pct=True)
-    return float(between_pairs(ranks.corr().abs().fillna(1).to_numpy()).max())
+    return float(between_pairs(ranks.corr().fillna(1).to_numpy()).max())
 
 
 def has_room(sample: Sample, group: Group) -> bool:

@@ -88,8 +88,8 @@ def describe_rule(
     return Rule(
         columns=tuple(name for i in named for name in sample.columns[i].names),
         importances=importances,
-        train_accuracy=float((labels(sample.x) == sample.y).mean()),
-        held_out_accuracy=float(candidate.right.mean()),
+        train_accuracy=sample.accuracy(labels(sample.x) == sample.y, sample.y),
+        held_out_accuracy=sample.accuracy(candidate.right, sample.held_y),
         balanced_accuracy=candidate.accuracy,
         shares_columns=candidate.sharing,
         sketch="\n".join(sketch.lines(sample.columns, classes)),

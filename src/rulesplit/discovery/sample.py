@@ -32,7 +32,12 @@ class Sample:
     held_rows: Classes
     held_x: Floats
     held_y: Classes
+    stands_for: Floats  # for each class, the table's rows for each one here
     seed: int
+
+    def accuracy(self, right: NDArray[np.bool_], y: Classes) -> float:
+        """The share that is right, with the classes as frequent as they are in the table."""
+        return float(np.average(right, weights=self.stands_for[y]))
 
     @property
     def used(self) -> list[int]:
@@ -71,7 +76,9 @@ def draw_sample(table: pd.DataFrame, y: Classes, keep: Collection[Name], seed: i
     held = place < np.round(HELD_OUT * np.bincount(labels))[labels]
     training = chosen[~held], codes[~held], labels[~held]
     held_out = chosen[held], codes[held], labels[held]
-    return Sample(columns, int(y.max()) + 1, *training, *held_out, seed)
+    return Sample(
+        columns, int(y.max()) + 1, *training, *held_out, np.bincount(y) / np.bincount(labels), seed
+    )
 
 
 def take_by_class(y: Classes, most: int, rng: np.random.Generator) -> Classes:

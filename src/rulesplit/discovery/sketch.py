@@ -12,7 +12,7 @@ from rulesplit.data.problems import Floats
 from rulesplit.data.schema import Column
 from rulesplit.discovery.sample import Classes
 from rulesplit.discovery.scores import Scoring
-from rulesplit.discovery.trees import grow_trees
+from rulesplit.discovery.trees import grow_trees, round_between
 
 MOST_TERMS = 6
 PRICE = 0.004  # the fidelity that a further condition or term must bring
@@ -96,10 +96,13 @@ def _fit(x: Floats, labels: Classes, terms: list[Term]) -> Formula:
     order = np.argsort(-np.abs(slopes), kind="stable")
     unit = slopes[order[0]] / spread[order[0]] or 1.0
     weights = np.array([float(f"{weight:.2g}") for weight in slopes / spread / unit])
-    threshold = weights @ mean - model.intercept_[0] / unit
-    decimals = 2 - int(np.floor(np.log10((values @ weights).std() or 1.0) + 0.5))
-    rounded = round(float(threshold), decimals) + 0.0
-    return Formula([terms[i] for i in order], weights[order].tolist(), rounded, int(unit > 0))
+    label, sums = int(unit > 0), values @ weights
+    # The threshold is chosen last, so that it makes up for the rounding.
+    levels, places = np.unique(sums, return_inverse=True)
+    gains = np.bincount(places, np.where(labels == label, -1, 1) * Scoring(labels).weights).cumsum()
+    low = int(gains.argmax())
+    threshold = round_between(levels[low], levels[min(low + 1, len(levels) - 1)])
+    return Formula([terms[i] for i in order], weights[order].tolist(), threshold, label)
 
 
 def _values(x: Floats, terms: list[Term]) -> Floats:

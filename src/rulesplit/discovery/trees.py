@@ -145,7 +145,7 @@ def _best_split(codes: Floats, counts: Floats, column: Column) -> tuple[float, l
             Condition(levels=s, missing=m) for s, m in zip(sets, missing, strict=True)
         ]
     cut = (
-        _round_between(left[-1], right[0])
+        round_between(left[-1], right[0])
         if len(left) and len(right)
         else np.inf
         if len(left)
@@ -157,10 +157,10 @@ def _best_split(codes: Floats, counts: Floats, column: Column) -> tuple[float, l
     ]
 
 
-def _round_between(low: float, high: float) -> float:
+def round_between(low: float, high: float) -> float:
     """A number with few digits in [low, high), near the middle.
 
-    >>> _round_between(0.4871, 0.5213), _round_between(3.0, 4.0)
+    >>> round_between(0.4871, 0.5213), round_between(3.0, 4.0)
     (0.5, 3.0)
     """
     middle = float(low + (high - low) * 0.499)

@@ -33,7 +33,7 @@ def contested_rows(findings: Findings, table: pd.DataFrame, labels: pd.Series) -
     def from_table(among: pd.Series, count: int) -> list[Contested]:
         rows = np.flatnonzero(among)
         rows = rows[most_contested(real[rows], count)]
-        cells = table.iloc[rows].astype(object).map(as_text, na_action="ignore").fillna("")
+        cells = table.iloc[rows].astype(object).map(lambda v: "" if pd.isna(v) else as_text(v))
         return [
             Contested(
                 table.index[row],
@@ -57,7 +57,7 @@ def contested_rows(findings: Findings, table: pd.DataFrame, labels: pd.Series) -
 def labelling_sheet(rows: list[Contested], columns: list[str], target: str) -> pd.DataFrame:
     """The rows that lack a label, with a column for it. The rules' labels might sway a reader."""
     rows = [row for row in rows if row.label is None]
-    sheet = pd.DataFrame([row.cells for row in rows], columns=[*columns, target]).fillna("")
+    sheet = pd.DataFrame([row.cells for row in rows], columns=[*columns, target], dtype=object)
     heading = "row"
     while heading in sheet:
         heading += "_"
