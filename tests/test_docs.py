@@ -1,4 +1,5 @@
 import re
+import shutil
 from dataclasses import fields
 from pathlib import Path
 
@@ -7,12 +8,24 @@ from rulesplit.training.recipe import Recipe
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_readmes_example_finds_three_accurate_and_different_rules(capsys):
+def test_the_readmes_example_prints_what_its_comment_says(capsys, monkeypatch):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    monkeypatch.chdir(ROOT)
     exec(code, {})
-    lines = [line.split(" | ") for line in capsys.readouterr().out.splitlines()]
-    assert min(float(accuracy) for accuracy, *_ in lines) >= 0.85
-    assert len({frozenset(columns) for _, *columns in lines}) == 3
+    assert f"  # {capsys.readouterr().out}" in code
+
+
+def test_the_readmes_commands_print_what_it_shows(cli, example):
+    shutil.copytree(example, "docs/example")
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    steps = "".join(blocks).split("$ rulesplit ")[1:]
+    assert len(steps) == 4
+    for step in steps:
+        command, shown = step.removesuffix("...\n").split("\n", 1)
+        status, out, _ = cli(*command.split())
+        # Another processor may round differently, and so move a boundary a little.
+        out, shown = (re.sub(r"\d[\d.]+", "N", text) for text in (out, shown))
+        assert (status, out[: len(shown)]) == (0, shown)
 
 
 def test_every_model_setting_is_documented():

@@ -54,6 +54,9 @@ def saved(tmp_path):
         CLEAN,
         EUROPEAN,
         SPACED,
+        CLEAN.replace("-0.25", "0.25-")
+        .replace("2024-01-31", "31 Jan 2024")
+        .replace("2024-02-01", "1 February 2024"),
         CLEAN.encode("utf-8-sig"),
         EUROPEAN.replace("\n", "\r\n").encode("cp1252"),
         EUROPEAN.replace(";", "\t").encode("utf-16"),
@@ -75,6 +78,7 @@ def test_workbooks_and_parquet_read_like_a_clean_file(tmp_path):
         pd.DataFrame({"About": ["Made up"]}).to_excel(book, sheet_name="Notes", index=False)
         table.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"]["A1"] = "A title"
+        book.sheets["Data"].merge_cells("F5:F6")
     assert read(tmp_path / "t.parquet") == read(tmp_path / "t.xlsx") == EXPECTED
 
 

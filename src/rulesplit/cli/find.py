@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from rulesplit.cli.files import open_given, refuse_existing, say
-from rulesplit.data.schema import ENOUGH_ROWS, as_text
+from rulesplit.data.schema import ENOUGH_ROWS, alike_but_for_case, as_text
 from rulesplit.data.table_files import tidy
 from rulesplit.data.target import number_classes
 from rulesplit.errors import RuleSplitError, require_count
@@ -88,16 +88,14 @@ def _known_labels(labels: pd.Series) -> pd.Series:
         known = known.map(as_text).astype(object)
 
     counts = known.value_counts()
-    spellings: dict[str, str] = {}
-    for label, count in zip(map(as_text, counts.index), counts, strict=True):
-        if spellings.setdefault(label.casefold(), label) != label:
-            raise RuleSplitError(
-                f"the target has both {spellings[label.casefold()]!r} and {label!r}; "
-                "spell a class in one way, and two classes differently"
-            )
-        if count < FEWEST_IN_A_CLASS:
-            raise RuleSplitError(
-                f"too few rows: the class {label!r} has {count}, and each needs "
-                f"{FEWEST_IN_A_CLASS}; correct, merge or empty those labels"
-            )
+    if pair := alike_but_for_case(map(as_text, counts.index)):
+        raise RuleSplitError(
+            f"the target has both {pair[0]!r} and {pair[1]!r}; "
+            "spell a class in one way, and two classes differently"
+        )
+    if counts.min() < FEWEST_IN_A_CLASS:
+        raise RuleSplitError(
+            f"too few rows: the class {as_text(counts.idxmin())!r} has {counts.min()}, and each "
+            f"needs {FEWEST_IN_A_CLASS}; correct, merge or empty those labels"
+        )
     return known

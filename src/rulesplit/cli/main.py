@@ -1,6 +1,7 @@
 """The `rulesplit` command."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -24,6 +25,8 @@ def main() -> None:
 
             print(write_report(options.folder))
         else:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows would not be
             module = "find" if options.command == "find" else "apply"
             getattr(import_module(f"rulesplit.cli.{module}"), options.command)(options)
         sys.stdout.flush()

@@ -31,7 +31,9 @@ NUMBERS = {
     ",": r"[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][-+]?\d+)?|[-+]?[iI]nf",
 }
 SPACES = " \u00a0\u202f"
+MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 DATES = {
+    rf"\d\d?[- ]{MONTH}[- ]\d{{4}}|{MONTH} \d\d?, \d{{4}}": ("mixed",),
     r"\d{4}-\d\d-\d\d([T ].*)?": ("ISO8601",),
     r"\d{4}/\d\d?/\d\d?": ("%Y/%m/%d",),
     r"\d\d?\.\d\d?\.\d{4}": ("%d.%m.%Y",),
@@ -103,12 +105,13 @@ def _categories(text: pd.Series) -> pd.Series:
 
 
 def _bare(values: pd.Series) -> pd.Series:
-    """Numbers without a currency, a per cent sign, spaces in thousands or a typeset minus."""
-    if not values.str.contains(f"[{SPACES}$€£¥%−('’]").any():
+    """Numbers without a currency, a per cent sign, spaces in thousands or an accountant's minus."""
+    if not values.str.contains(f"[{SPACES}$€£¥%−('’]|-$").any():
         return values
     values = values.str.replace(f"[{SPACES}]*[$€£¥%][{SPACES}]*", "", regex=True)
     values = values.str.replace(rf"[{SPACES}'’](\d{{3}})\b", r"\1", regex=True)
-    return values.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace("−", "-")
+    values = values.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace("−", "-")
+    return values.str.replace(r"^(.+)-$", r"-\1", regex=True)
 
 
 def _numbers(values: pd.Series, marks: Collection[str], forced: bool) -> pd.Series:

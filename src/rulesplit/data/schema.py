@@ -5,7 +5,7 @@ position among the levels. A missing cell is NaN, and a category that training n
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -120,6 +120,15 @@ def as_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+
+
+def alike_but_for_case(names: Iterable[str]) -> tuple[str, str] | None:
+    """The first two such names, which may be two spellings of one thing."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if seen.setdefault(name.casefold(), name) != name:
+            return seen[name.casefold()], name
+    return None
 
 
 def describe_columns(table: pd.DataFrame, keep: Collection[Name] = ()) -> list[Column]:

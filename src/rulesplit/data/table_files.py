@@ -114,11 +114,15 @@ def _read_parquet(table: TableFile) -> None:
 
 
 def _sheet(table: TableFile, expected: Collection[str], chosen: str | None) -> Iterator[Row]:
-    with CalamineWorkbook.from_path(table.path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(table.path) as book:
         if chosen is not None and chosen not in book.sheet_names:
             raise RuleSplitError(f"{table.path} has no sheet {chosen!r}, only {book.sheet_names}")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(name) for name in (shown if chosen is None else [chosen])]
+        merges = table.path.suffix.lower() != ".ods"  # calamine does not read that format's
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=merges)
+            for name in (shown if chosen is None else [chosen])
+        ]
     sheets = [sheet for sheet in sheets if sheet.height]
     heads = [[list(map(as_text, row)) for row in s.to_python(nrows=HEAD)] for s in sheets]
     fitting = [s for s, head in zip(sheets, heads, strict=True) if _header(head, expected)[1]]
@@ -128,7 +132,11 @@ def _sheet(table: TableFile, expected: Collection[str], chosen: str | None) -> I
     for sheet in fitting or sheets:
         if len(sheets) > 1:
             table.notes.append(f"The sheet {sheet.name!r} was read.")
-        yield from (list(map(as_text, row)) for row in sheet.to_python())
+        rows = sheet.to_python(skip_empty_area=False)
+        for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or []:
+            for row in rows[top + 1 : bottom + 1]:  # a merged cell stands for each of its rows
+                row[left : left + 1] = rows[top][left : left + 1]
+        yield from (list(map(as_text, row)) for row in rows)
 
 
 def _read_text(table: TableFile, expected: Collection[str], encoding: str | None) -> None:

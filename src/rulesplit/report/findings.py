@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulesplit.data.schema import as_text, encode
+from rulesplit.data.schema import alike_but_for_case, as_text, encode
 from rulesplit.discovery.counterfactuals import counterfactuals
 from rulesplit.discovery.findings import Findings
 from rulesplit.files import csv_text
@@ -72,6 +72,9 @@ class Account:
             lines.append(f"Columns set aside: {', '.join(aside)}.")
         if merged := [column.title for column in findings.columns if column.parts]:
             lines.append(f"One-hot columns, each set read as one category: {', '.join(merged)}.")
+        for column in findings.columns:
+            if pair := alike_but_for_case(column.levels):
+                lines.append(f"In {column.title}, {pair[0]!r} and {pair[1]!r} count as different.")
         return lines + self.notes
 
     def text(self) -> str:
