@@ -132,6 +132,7 @@ def _sheet(table: TableFile, expected: Collection[str], chosen: str | None) -> I
     for sheet in fitting or sheets:
         if len(sheets) > 1:
             table.notes.append(f"The sheet {sheet.name!r} was read.")
+        require_size(sheet.height - HEAD, sheet.width)
         rows = sheet.to_python(skip_empty_area=False)
         for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or []:
             for row in rows[top + 1 : bottom + 1]:  # a merged cell stands for each of its rows
@@ -161,7 +162,11 @@ def _read_text(table: TableFile, expected: Collection[str], encoding: str | None
             return named and wide, named, wide, regular, widths[0]
 
         table.separator = max(SEPARATORS, key=fit)
-        reader = csv.reader(chain(lines, file), delimiter=table.separator, skipinitialspace=True)
+        # Counting lines is far quicker than parsing them, so a long file is refused first.
+        require_size(sum(not line.isspace() for line in file), int(fit(table.separator)[-1]))
+        file.seek(0)
+        text = chain([file.readline().removeprefix("\ufeff")], file)
+        reader = csv.reader(text, delimiter=table.separator, skipinitialspace=True)
         _collect(table, _closed(reader, table.separator), expected)
 
 
@@ -217,7 +222,6 @@ def _collect(table: TableFile, rows: Iterator[Row], expected: Collection[str]) -
             batch += [*row[:width], *[""] * (width - len(row))]
             count += 1
         if len(batch) >= BATCH:
-            require_size(count, width)
             batches.append(_by_column(batch, width))
             batch = []
     require_size(count, width)

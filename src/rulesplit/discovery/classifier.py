@@ -19,7 +19,7 @@ from rulesplit.errors import RuleSplitError, require_choice, require_count, requ
 from rulesplit.training.recipe import Recipe
 from rulesplit.training.runtime import DEVICES, Runtime
 
-MOST_RULES = 64
+MOST_WANTED = 64
 
 
 class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -79,8 +79,8 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Search rows X (N, D) for the rules behind labels y (N,). A failure changes nothing."""
         require_choice("device", self.device, DEVICES)
         wanted = None if self.n_rules == "auto" else require_count("n_rules", self.n_rules)
-        if wanted and wanted > MOST_RULES:
-            raise RuleSplitError(f"n_rules must be at most {MOST_RULES}, got {wanted}")
+        if wanted and wanted > MOST_WANTED:
+            raise RuleSplitError(f"n_rules must be at most {MOST_WANTED}, got {wanted}")
         recipe = Recipe(
             lam=self.lam,
             correlation_weight=self.correlation_weight,

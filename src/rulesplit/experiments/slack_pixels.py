@@ -89,7 +89,7 @@ class SlackPixelsExperiment:
     def _measure(self, ensemble: Ensemble) -> tuple[dict[str, float], Tensor]:
         x, varies = ensemble.box(torch.from_numpy(self.data.test_x)).float(), ensemble.box.varies
         gradients = torch.cat([ensemble.members.with_gradients(r)[1] for r in x.split(CHUNK)], 1)
-        spread = ensemble.box(torch.from_numpy(self.data.x)).std(0) * varies
+        spread = ensemble.box.spread(self.data.x)
         shares = gradient_shares(gradients)
         correct = (ensemble.log_odds(self.data.test_x).T > 0) == self.data.test_y
         measures = {

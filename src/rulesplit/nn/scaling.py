@@ -55,6 +55,10 @@ class Box(nn.Module):
         unit = torch.where(self.varies, (x - self.centre) / self.radius, 0)
         return unit.clamp_(-REACH, REACH).mul_(HALF_WIDTH)
 
+    def spread(self, x: NDArray[np.float64]) -> Tensor:
+        """Each column's standard deviation in these rows, once scaled, or 0 if it is slack."""
+        return self.forward(torch.from_numpy(x)).std(0) * self.varies
+
     def sample(self, rows: int, generator: torch.Generator) -> Tensor:
         """Uniform points of the box (rows, D), in the data's own units."""
         unit = self.centre.new_empty(rows, len(self.centre)).uniform_(-1, 1, generator=generator)

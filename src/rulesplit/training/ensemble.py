@@ -96,7 +96,7 @@ class Ensemble(WatchedModule):
         """Take from the data the box, each column's spread, and any unlabelled rows."""
         self.box.fit(data.x, data.slack)
         if self.spread is not None:
-            self.spread.copy_(self.box(torch.from_numpy(data.x)).std(0) * self.box.varies)
+            self.spread.copy_(self.box.spread(data.x))
         self.unlabelled = None if data.unlabelled is None else torch.from_numpy(data.unlabelled)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:

@@ -22,7 +22,7 @@ class RandomRestarts(Ensemble):
     def loss(self, x: Tensor, y: Tensor, probes: Tensor, lam: float, weight: float) -> Loss:
         z = self(x)
         fit = _cross_entropy(z, y).mean(1).sum()
-        return Loss(fit, {"cross_entropy": fit}, z)
+        return Loss(fit, {"cross_entropy": fit})
 
 
 class Bagging(RandomRestarts):
@@ -42,7 +42,7 @@ class Bagging(RandomRestarts):
         x, y, rows = batch
         z = self(x)
         fit = (_cross_entropy(z, y) * self.counts[:, rows]).mean(1).sum()
-        return Loss(fit, {"cross_entropy": fit}, z)
+        return Loss(fit, {"cross_entropy": fit})
 
 
 class NegativeCorrelation(Ensemble):
@@ -52,7 +52,7 @@ class NegativeCorrelation(Ensemble):
         z = self(x)
         p = z.sigmoid()
         error, spread = ((p - centre).square().mean(1).sum() for centre in (y, p.mean(0)))
-        return Loss(error - lam * spread, {"squared_error": error, "diversity": spread}, z)
+        return Loss(error - lam * spread, {"squared_error": error, "diversity": spread})
 
 
 class DivDis(Ensemble):
@@ -72,7 +72,7 @@ class DivDis(Ensemble):
         z, z_probes = self(torch.cat([x, probes])).split([len(x), len(probes)], dim=1)
         fit = _cross_entropy(z, y).mean(1).sum()
         information = mean_mutual_information(z_probes.sigmoid())
-        return Loss(fit + lam * information, {"cross_entropy": fit, "diversity": information}, z)
+        return Loss(fit + lam * information, {"cross_entropy": fit, "diversity": information})
 
 
 class DBat(Ensemble):
