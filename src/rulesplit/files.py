@@ -51,6 +51,11 @@ def inert(text: str) -> str:
     return f"'{text}" if risky else text
 
 
+def revived(text: str) -> str:
+    """The text that `inert` was given."""
+    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
+
+
 def csv_text(table: "pd.DataFrame") -> str:
     """The table as CSV, with its names and its text made inert."""
     safe = table.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)

@@ -53,7 +53,7 @@ def test_find_writes_cards_and_rows_whose_labels_pick_the_true_rule(cli, example
     assert "loan_id (an identifier), currency (constant)" in page
     assert f"Rule 1 {loans_model.mixture_.shares[0]:.1%}" in page
     assert "refused: a rule is less accurate" in page
-    assert len(re.findall(r"Row \d+: \w+; \w+ if \w+ were", page)) == 3
+    assert len(re.findall(r"For row \d+ it gives \w+, but would give \w+ if \w+ were", page)) == 3
 
     rows = pd.read_csv("a/b/label_next.csv")
     predicted = loans_model.predict_rules(rows)
@@ -90,7 +90,7 @@ def test_names_and_values_stay_text(cli):
     name, value = "<script>$\\frac{$</script>", '=HYPERLINK("x")'
     columns = {
         name: x,
-        "@東京": np.where(x > 0.5, value, "<b>\x1b[2J"),
+        "+東京": np.where(x > 0.5, value, "<b>\x1b[2J"),
         "=y": np.where(x > 0.5, "+a", "<i>"),
     }
     table = saved(pd.DataFrame(columns))
@@ -105,6 +105,40 @@ def test_names_and_values_stay_text(cli):
         assert not any(cell.startswith(("=", "+", "@")) for cell in cells)
         assert any(cell.startswith("'") for cell in cells)
     assert "new category" not in cli("predict", "o", "o/label_next.csv")[2]
+
+
+def test_what_happened_to_rows_and_columns_is_reported(cli, example):
+    table = pd.read_csv(example / "loans.csv").sort_values("outcome").assign(loan_id=range(600))
+    table.iloc[:6, -1], table.iloc[6:9, -1] = "withdrawn", "NA"
+    table["branch"] = table.branch.factorize()[0] * 7 % 4
+    table = saved(pd.concat([table, table[100:150].assign(loan_id=range(600, 650))]))
+    _, out, _ = cli("find", table, "--target", "outcome", "--categories", "branch", "--out", "o")
+    assert out.startswith("Two separate rules")
+    for remark in (
+        "too few rows to learn, left out: “withdrawn” (6).",
+        "copies of others, left out: 50.",
+        "candidates to label: 3.",
+        "'NA' was read as a missing label",
+        "loan_id (an identifier, but its order gives away",
+        "if branch is in {",
+    ):
+        assert remark in out
+    assert "not needed" not in out
+    assert "or a rare one, left out: 9." in cli("pick", "o", table)[2]
+
+
+def test_explain_copes_with_an_outlier_and_with_a_rule_on_missing_cells(cli):
+    b, lab = np.random.default_rng(0).uniform(0, 10, (2, 400)).round(2)
+    table = pd.DataFrame({"b": b, "lab": np.where(b > 5, lab, np.nan), "y": b > 5})
+    table.loc[table.b.nlargest(4).index, "b"] = 999_999
+    cli("find", saved(table), "--target", "y", "--out", "o")
+    _, out, _ = cli("explain", "o", "t.csv", "--rows", 1, 2)
+    assert [float(v) for v in re.findall(r"if b were ([\d.]+),", out)] == pytest.approx(
+        [5, 5], abs=0.2
+    )
+    assert re.search(
+        r"False if lab were \(missing\), not .*True if lab were [\d.]+, not", out, re.S
+    )
 
 
 def test_predict_gives_each_rules_label_however_the_file_was_saved(cli, model, new, loans_model):
@@ -142,7 +176,7 @@ def test_pick_names_a_rule_or_says_why_not(cli, model, new):
 def test_each_counterfactual_holds_as_it_is_printed(cli, model, new, loans_model):
     new.loc[1, ["branch", "debt"]] = None
     status, out, _ = cli("explain", model, saved(new), "--rows", 1, 2, 20)
-    answers = re.findall(r"Rule (\d): (\w+); (\w+) if (.*)", out)
+    answers = re.findall(r"Rule (\d) gives (\w+), but would give (\w+) if (.*)", out)
     assert (status, len(answers)) == (0, 6)
     for row, (rule, before, after, changes) in zip([0, 0, 1, 1, 19, 19], answers, strict=True):
         changed = dict(re.findall(r"(\w+) were ([^,]+), not", changes))
@@ -164,7 +198,7 @@ def test_each_counterfactual_holds_as_it_is_printed(cli, model, new, loans_model
         (lambda t: t[:0], [], "is empty"),
         (lambda t: t[:12], [], "too few rows"),
         (lambda t: t.assign(outcome="repaid"), [], "only one class"),
-        (lambda t: t.assign(outcome=["repiad", *t.outcome[1:]]), [], "'repiad' has 1"),
+        (lambda t: t.assign(outcome=["late"] + ["repaid"] * 599), [], "'late' has 1"),
         (lambda t: t.assign(outcome=["Repaid", *t.outcome[1:]]), [], "both 'repaid' and 'Repaid'"),
         (lambda t: t.assign(debt=[*t.debt[1:], "12k"]), [], "row 600 has '12k'"),
         (lambda t: t[["loan_id", "currency", "outcome"]], [], "nothing to learn"),

@@ -28,7 +28,8 @@ WHOLE = RNG.choice(10**6, 60, replace=False)
         ("x", [f"P{i}" for i in range(60)], "category", "an identifier or free text"),
         ("x", RNG.permutation(60), "number", "an identifier"),
         ("customerId", WHOLE, "number", "an identifier"),
-        ("amount_paid", WHOLE, "number", ""),
+        ("amount_paid", np.sort(WHOLE), "number", ""),
+        ("x", pd.date_range("2024", periods=60).astype(str), "date", ""),
     ],
 )
 def test_kinds_and_columns_set_aside(name, cells, kind, aside):
@@ -46,8 +47,8 @@ def test_a_slip_in_a_numeric_column_is_named():
 
 
 def test_a_category_is_the_same_whatever_its_type():
-    column = Column("x", "category", ("1", "2"))
-    for cells in ([2, 3, None], [2.0, 3.0, np.nan], ["2", "3", None]):
+    column = Column("x", "category", ("01", "02"))
+    for cells in ([2, 3, None], [2.0, 3.0, np.nan], ["02", "3", None]):
         np.testing.assert_equal(column.encode(pd.Series(cells)), [1, -1, np.nan])
 
 

@@ -107,6 +107,15 @@ def test_an_ambiguous_number_is_settled_by_other_columns_or_by_the_user(saved):
     assert [read(path, mark)["x"] for mark in ".,"] == [[1234], [1.234]]
 
 
+@pytest.mark.parametrize(
+    ("text", "order"),
+    [("2/1/24 1:30 PM", "mdy"), ("01-02-2024 13:30:00", "dmy"), ("2024-02-01T14:30+01:00", None)],
+)
+def test_a_date_with_a_time(text, order):
+    [date] = parse_column(pd.Series([text], dtype=TEXT), None, ".", date_order=order)
+    assert date == pd.Timestamp("2024-02-01 13:30")
+
+
 def test_codes_stay_text_and_another_encoding_can_be_named(saved):
     path = saved("zip,label\n01234,Łódź\n12345,=A1\n7,'=A1\n".encode("cp1250"))
     expected = {"zip": ["01234", "12345", "7"], "label": ["Łódź", "=A1", "=A1"]}

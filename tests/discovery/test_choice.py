@@ -22,6 +22,7 @@ def verdict(*blocks, accuracy=0.99):
         ([(10, [1, 0]), (10, [0, 1]), (500, [1, 1])], ("none", [])),
         ([(20, [1, 0]), (40, [0, 0])], ("none", [])),
         ([(20, [1, 1, 0])], ("thin", [0, 1])),
+        ([(990, [1, 1]), (10, [1, 0])], ("thin", [0, 1])),
         ([(3, [1])], ("thin", [0])),
         ([(20, [1])], ("supported", [0])),
         ([(10, [1]), (10, [0])], ("none", [])),
@@ -43,8 +44,9 @@ def test_random_labels_rarely_support_a_rule():
 
 def test_the_rows_to_label_separate_every_pair_both_ways():
     positive = np.random.default_rng(0).random((500, 4))
-    rows = most_contested(np.stack([1 - positive, positive], axis=2), 12)
+    rows = most_contested(np.stack([1 - positive, positive], axis=2), positive, 12)
     labels = positive[rows] > 0.5
     assert len(set(rows)) == 12
     assert (labels[:, :, None] > labels[:, None]).any(0).sum() == 12
-    assert most_contested(np.tile([0.9, 0.1], (5, 3, 1)), 12) == []
+    assert most_contested(np.tile([0.9, 0.1], (5, 3, 1)), positive[:5], 12) == []
+    assert most_contested(np.tile(np.eye(2), (5, 1, 1)), np.ones((5, 1)), 12) == [0]

@@ -107,6 +107,27 @@ def test_one_hot_columns_make_one_rule(dtype):
     assert model.score(table, colour < "y") == 1
 
 
+def test_a_one_hot_set_without_its_first_column_is_still_one():
+    site = pd.Series(np.random.default_rng(0).choice(list("wxyz"), 600))
+    table = pd.get_dummies(site, "site", drop_first=True)
+    assert columns(find(table, site < "y").rules_) == [list(table.columns)]
+
+
+def test_copies_of_rows_do_not_turn_noise_into_rules():
+    table, y = uniform(150), np.random.default_rng(0).random(150) < 0.5
+    model = find(pd.concat([table] * 6), np.tile(y, 6))
+    assert (model.n_rules_, model.signal_, model.findings_.n_repeats) == (0, "none", 750)
+
+
+def test_a_tiny_class_does_not_hide_the_rules_of_the_others(loans):
+    table, y = loans[0], loans[1].mask(loans[1].index < 6, "cancelled")
+    model = find(table, y)
+    assert columns(model.rules_) == [["branch"], ["debt", "income"]]
+    assert model.rare_classes_.tolist() == ["cancelled"]
+    assert not model.predict_proba(table)[:, 0].any()
+    assert model.score(table, y) > 0.98
+
+
 def test_a_correlated_column_does_not_buy_a_second_rule():
     table = uniform(1500, "ab")
     table["b"] = table.a + 0.4 * table.b
@@ -139,6 +160,12 @@ def test_a_skewed_column_and_integer_codes_are_resolved():
     model = find(table, amount > 50, attempts=1, steps=1500)
     assert columns(model.rules_) == [["amount"], ["site"]]
     assert min(rule.held_out_accuracy for rule in model.rules_) > 0.98
+
+
+def test_a_given_number_keeps_true_rules_whole(loans):
+    assert columns(find(*loans, n_rules=1).partial_rules_) == [["owns_home"]]
+    three = find(*loans, n_rules=3, attempts=1, steps=1500)
+    assert columns(three.rules_) == [["branch"], ["debt", "income"], ["owns_home"]]
 
 
 def test_a_given_number_is_met_and_the_evidence_says_if_it_is_too_high():

@@ -21,9 +21,9 @@ def sketch(x, labels):
     ("labels", "first_line"),
     [
         (U > 30, "if u > 30 → yes"),
-        ((WARD % 2 == 1) & (V <= 0.5), "if ward is b, d and v ≤ 0.5 → yes"),
+        ((WARD % 2 == 1) & (V <= 0.5), "if ward is in {b, d} and v ≤ 0.5 → yes"),
         (U - 20 * V > 50, "if u − 20 × v > 50 → yes"),
-        (U * V > 20, "if u × v > 20 → yes"),
+        (U * V > 30, "if u × v > 30 → yes"),
     ],
 )
 def test_a_simple_rule_is_given_back_in_its_own_units(labels, first_line):

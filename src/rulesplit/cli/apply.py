@@ -10,7 +10,7 @@ import pandas as pd
 from rulesplit.cli.files import open_given, refuse_existing, say
 from rulesplit.data.schema import UNSEEN, as_text
 from rulesplit.discovery.choice import weigh
-from rulesplit.discovery.counterfactuals import counterfactuals
+from rulesplit.discovery.counterfactuals import counterfactual
 from rulesplit.discovery.findings import Findings
 from rulesplit.discovery.store import load_stored
 from rulesplit.errors import RuleSplitError
@@ -50,12 +50,12 @@ def pick(options: Namespace) -> None:
         raise RuleSplitError(f"{options.folder} holds no rule to pick")
     text = findings.classes.dtype.kind == "U"
     table = _read(options, findings, findings.deciding, {target: "category" if text else "label"})
-    labelled = table[table[target].notna()]
-    if labelled.empty:
+    labels = table[target].dropna().astype(object).map(as_text)
+    labels = labels[~labels.isin(findings.rare)]
+    if labels.empty:
         raise RuleSplitError(f"no row of {options.table} has a value for {target!r}")
-    if len(labelled) < len(table):
-        _note(f"Rows with no label, left out: {len(table) - len(labelled):,}.")
-    labels = labelled[target].astype(object).map(as_text)
+    if left := len(table) - len(labels):
+        _note(f"Rows with no label{' or a rare one' * bool(findings.rare)}, left out: {left:,}.")
     y = pd.Index(findings.class_names).get_indexer(labels)
     if (y < 0).any():
         raise RuleSplitError(
@@ -63,7 +63,7 @@ def pick(options: Namespace) -> None:
             f"but the classes are {', '.join(map(repr, findings.class_names))}"
         )
 
-    predicted = findings.probabilities(labelled, findings.deciding).argmax(2)
+    predicted = findings.probabilities(table.loc[labels.index], findings.deciding).argmax(2)
     verdict = weigh(predicted, y, [rule.held_out_accuracy for rule in findings.rules])
     contested, lines = verdict.n_contested, []
     for i, rule in enumerate(findings.rules):
@@ -75,7 +75,7 @@ def pick(options: Namespace) -> None:
     advice = "Label more rows" + " on which the rules disagree" * (len(findings.rules) > 1)
     conclusions = {
         "supported": f"These rows support {standing}.",
-        "thin": f"The evidence is too thin to choose. {advice}. Not ruled out: {standing}.",
+        "thin": f"The evidence is too thin to be sure; so far it fits {standing}. {advice}.",
         "none": "These rows fit none of the rules.",
     }
     say("\n".join([*lines, conclusions[verdict.outcome]]))
@@ -90,10 +90,9 @@ def explain(options: Namespace) -> None:
     table = _read(options, findings, members)
     if absent := [row for row in options.rows if row not in table.index]:
         raise RuleSplitError(f"there is no row {absent[0]}: rows count from 1 to {len(table):,}")
-    # One row at a time, so that its answer does not depend on the other rows that were chosen.
     for row in options.rows:
-        answers = [counterfactuals(findings, member, table.loc[[row]])[0] for member in members]
-        lines = [f"  {findings.titles[i]}: {answer}" for i, answer in enumerate(answers)]
+        answers = [counterfactual(findings, member, table.loc[[row]]) for member in members]
+        lines = [f"  {findings.titles[i]} {answer}" for i, answer in enumerate(answers)]
         say("\n".join([f"Row {row}", *lines]))
 
 
@@ -108,9 +107,13 @@ def _read(
     kinds = {str(name): "flag" if c.parts else c.kind for c in columns for name in c.names}
     kinds |= more or {}
     file = open_given(options, kinds)
-    table = file.take(kinds, options.decimal)
+    table = file.take(kinds, options.decimal, options.dates)
     for note in file.notes:
         _note(note)
+    if gaps := {
+        name: n for name, n in table.isna().sum().items() if n and name not in (more or {})
+    }:
+        _note(f"Missing cells: {', '.join(f'{n:,} in {name!r}' for name, n in gaps.items())}.")
     for column in columns:
         if column.kind == "category" and len(new := np.flatnonzero(column.read(table) == UNSEEN)):
             example = as_text(table[column.name].iloc[new[0]])

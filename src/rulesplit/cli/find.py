@@ -23,16 +23,20 @@ def find(options: Namespace) -> None:
     out: Path = options.out
     require_count("--seed", options.seed, minimum=0)
     refuse_existing([out / name for name in WRITTEN], options.overwrite)
-    target, ignored, kept = (
-        tidy(options.target),
-        *([tidy(name) for name in names] for names in (options.ignore, options.keep)),
+    target = tidy(options.target)
+    ignored, kept, coded = (
+        [tidy(name) for name in names]
+        for names in (options.ignore, options.keep, options.categories)
     )
     file = open_given(options, [target])
-    file.require([target, *ignored, *kept])
+    file.require([target, *ignored, *kept, *coded])
     if target in ignored:
         raise RuleSplitError(f"{target!r} is the target, so it cannot be ignored")
-    kinds = dict.fromkeys(name for name in file.cells if name not in ignored) | {target: "label"}
-    table = file.take(kinds, options.decimal)
+    kinds = {
+        name: "category" if name in coded else None for name in file.cells if name not in ignored
+    }
+    table = file.take(kinds | {target: "label"}, options.decimal, options.dates)
+    table = table.astype({name: "category" for name in coded if name in table and name != target})
     labels = table.pop(target)
     if not table.shape[1]:
         raise RuleSplitError(f"{options.table} has no column to predict {target!r} from")
@@ -93,9 +97,9 @@ def _known_labels(labels: pd.Series) -> pd.Series:
             f"the target has both {pair[0]!r} and {pair[1]!r}; "
             "spell a class in one way, and two classes differently"
         )
-    if counts.min() < FEWEST_IN_A_CLASS:
+    if counts.iloc[1] < FEWEST_IN_A_CLASS:
         raise RuleSplitError(
-            f"too few rows: the class {as_text(counts.idxmin())!r} has {counts.min()}, and each "
-            f"needs {FEWEST_IN_A_CLASS}; correct, merge or empty those labels"
+            f"too few rows: the class {as_text(counts.index[1])!r} has {counts.iloc[1]}, "
+            f"and two classes need {FEWEST_IN_A_CLASS} each"
         )
     return known

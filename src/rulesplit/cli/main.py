@@ -59,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         unclear = command.add_argument_group("if the file is ambiguous")
         unclear.add_argument("--encoding", help="of a text file, such as cp1250")
         unclear.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
+        unclear.add_argument("--dates", choices=["dmy", "mdy"], help="the order in 01/02/2024")
         unclear.add_argument("--sheet", help="of a workbook, by name")
         return command
 
@@ -68,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     find.add_argument("--rules", type=_count, default="auto", metavar="N", help="default: auto")
     for option, purpose in (
         ("--ignore", "columns to leave out"),
+        ("--categories", "columns whose numbers are only codes"),
         ("--keep", "columns to use although they look like identifiers or copies"),
     ):
         find.add_argument(

@@ -5,40 +5,20 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import pandas as pd
 
+from rulesplit.data.dates import parse_dates
 from rulesplit.data.schema import looks_measured
 from rulesplit.errors import RuleSplitError
-from rulesplit.files import FORMULA_STARTS
+from rulesplit.files import revived
 
 TEXT = pd.StringDtype("pyarrow")
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?", "\\n")
 # These can be real categories, so they mean "missing" only among numbers, dates and booleans.
-NO_NUMBER = (
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "..",
-    "none",
-    "nil",
-    "missing",
-    "unknown",
-    "#div/0!",
-    "#value!",
-)
+NO_NUMBER = ("-", "--", "–", "—", ".", "none", "nil", "missing", "unknown", "#div/0!", "#value!")
 NUMBERS = {
     ".": r"[-+]?((\d+|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[-+]?[iI]nf",
     ",": r"[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][-+]?\d+)?|[-+]?[iI]nf",
 }
 SPACES = " \u00a0\u202f"
-MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-DATES = {
-    rf"\d\d?[- ]{MONTH}[- ]\d{{4}}|{MONTH} \d\d?, \d{{4}}": ("mixed",),
-    r"\d{4}-\d\d-\d\d([T ].*)?": ("ISO8601",),
-    r"\d{4}/\d\d?/\d\d?": ("%Y/%m/%d",),
-    r"\d\d?\.\d\d?\.\d{4}": ("%d.%m.%Y",),
-    r"\d\d?/\d\d?/\d{4}": ("%d/%m/%Y", "%m/%d/%Y"),
-}
 GLANCE = 2000  # cells
 
 
@@ -55,7 +35,11 @@ def decimal_marks(columns: Iterable[pd.Series], separator: str) -> set[str]:
 
 
 def parse_column(
-    cells: pd.Series, kind: str | None, marks: Collection[str], forced: bool = False
+    cells: pd.Series,
+    kind: str | None,
+    marks: Collection[str],
+    forced: bool = False,
+    date_order: str | None = None,
 ) -> pd.Series:
     """Values for a column's text. A cell that is no number is left for the schema to name.
 
@@ -77,9 +61,8 @@ def parse_column(
     truths = ("true", "false")
     if glance.str.lower().isin(truths).all() and values.str.lower().isin(truths).all():
         return (values.str.lower() == "true").astype("boolean").reindex(text.index)
-    for pattern, formats in DATES.items():
-        if kind != "label" and glance.str.fullmatch(pattern).all():
-            return _dates(values, formats).reindex(text.index)
+    if kind != "label" and (dates := parse_dates(values, glance, date_order)) is not None:
+        return dates.reindex(text.index)
     coded = kind is None and glance.str.fullmatch(r"0\d+").any()  # postcodes, say
     if not coded and _bare(glance).str.match(r"[-+]?[.,]?\d|[-+]?[iI]nf$").any():
         numbers = _numbers(values, marks, forced)
@@ -98,9 +81,7 @@ def _without(text: pd.Series, marks: Collection[str]) -> pd.Series:
 def _categories(text: pd.Series) -> pd.Series:
     """Text in one Unicode form, and without the apostrophe that our CSV files put on formulas."""
     positions, found = pd.factorize(text)
-    values = pd.Series(found, dtype=TEXT).str.normalize("NFC")
-    escaped = values.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS))
-    values = values.mask(escaped, values.str[1:])
+    values = pd.Series([revived(value) for value in found], dtype=TEXT).str.normalize("NFC")
     return pd.Series(values.array.take(positions, allow_fill=True), text.index, name=text.name)
 
 
@@ -131,19 +112,3 @@ def _numbers(values: pd.Series, marks: Collection[str], forced: bool) -> pd.Seri
     plain = plain.str.replace(",", ".").astype("float64[pyarrow]")
     numbers = pd.Series(plain.to_numpy(float, na_value=np.nan), values.index, name=values.name)
     return numbers.mask(values.str.endswith("%").astype(bool), numbers / 100)
-
-
-def _dates(values: pd.Series, formats: Collection[str]) -> pd.Series:
-    readings = [pd.to_datetime(values, format=form, errors="coerce", utc=True) for form in formats]
-    whole = [dates for dates in readings if dates.notna().all()]
-    if not whole:
-        row = min((dates.isna() for dates in readings), key=sum).idxmax()
-        raise RuleSplitError(
-            f"column {values.name!r} holds dates, but row {row} has {values[row]!r}"
-        )
-    if not whole[0].equals(whole[-1]):
-        raise RuleSplitError(
-            f"{values[whole[0] != whole[-1]].iloc[0]!r} in column {values.name!r} could have the "
-            "day or the month first; write dates as 2024-12-31"
-        )
-    return whole[0].dt.tz_localize(None)

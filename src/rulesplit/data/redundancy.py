@@ -1,4 +1,4 @@
-"""Columns that say the same thing twice, and so would pass for two rules."""
+"""Columns and rows that say the same thing twice, and so would pass for two."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from rulesplit.data.schema import ENOUGH_ROWS, Column
 ROWS = 4000
 SAME_ORDER = 0.98  # rank correlation within the classes
 FEW_VALUES = 10  # up to here, ranks are too coarse for that
-COVERED = 0.9  # an encoder may have dropped a category
+COVERED = 0.9
+UNLIKELY = 0.1  # expected copies of a row, if the columns were independent
 
 
 def find_copies(codes: Floats, y: NDArray[np.intp], columns: list[Column]) -> dict[int, int]:
@@ -42,8 +43,26 @@ def find_copies(codes: Floats, y: NDArray[np.intp], columns: list[Column]) -> di
     return {copy: copies.get(first, first) for copy, first in copies.items()}
 
 
+def find_repeats(codes: Floats, y: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Copies of earlier rows, as from oversampling or a join. Held out, they would reward memory.
+
+    A few categories repeat by nature, so a copy is a row that chance would hardly give even once.
+    """
+    table = pd.DataFrame(codes).assign(label=y)
+    repeated = table.duplicated().to_numpy()
+    if not repeated.any():
+        return np.asarray(repeated)
+    expected = np.full(len(y), float(len(y)))
+    for values in codes.T:
+        found = pd.factorize(values, use_na_sentinel=False)[0]
+        expected *= np.bincount(found)[found] / len(y)
+    repeated = repeated & (expected < UNLIKELY)
+    left = np.bincount(y[~repeated])
+    return np.asarray(repeated & (left.sum() >= ENOUGH_ROWS) & ((left >= 3).sum() >= 2))
+
+
 def merge_one_hots(codes: Floats, columns: list[Column]) -> list[Column]:
-    """Make one category of two-valued columns that are never on together and cover most rows.
+    """Make one category of two-valued columns that are never on together.
 
     >>> codes = np.eye(3).repeat(10, axis=0)
     >>> merge_one_hots(codes, [Column(name) for name in "rgb"])[0].levels
@@ -64,8 +83,11 @@ def merge_one_hots(codes: Floats, columns: list[Column]) -> list[Column]:
             telling = i == group[-1] + 1 or on[i].sum() * covered.mean() > 10
             if telling and not (covered & on[i]).any():
                 group, covered = [*group, i], covered | on[i]
-        if len(group) > 1 and covered.mean() >= COVERED:
-            names = tuple(columns[i].name for i in group)
+        names = tuple(columns[i].name for i in group)
+        # An encoder may have dropped a category. Then names such as site_B and site_C tell.
+        stem = "".join(str(names[0]).rpartition("_")[:2])
+        named = stem and all(str(name).startswith(stem) for name in names)
+        if len(group) > 1 and (covered.mean() >= COVERED or named):
             levels = (*(columns[i].title for i in group), "none of them")
             merged[first] = Column(
                 names[0], "category", levels, "", names, tuple(states[i] for i in group)

@@ -19,6 +19,8 @@ from rulesplit.errors import RuleSplitError
 
 Name = str | int
 UNSEEN = -1
+IDENTIFIER = "an identifier"
+ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
 EPOCH, DAY = pd.Timestamp(0, unit="s"), pd.Timedelta(1, "D").as_unit("s")
 ENOUGH_ROWS = 30  # to call a column an identifier
 MEASURED = 12  # more different numbers than this are measurements, not the codes of categories
@@ -67,7 +69,10 @@ class Column:
         """The codes of these cells. Errors name the row by its label in the index."""
         if self.kind == "category":
             positions, values = pd.factorize(cells)
-            known = pd.Index(self.levels, object).get_indexer([as_text(v) for v in values])
+            # Spreadsheets and pandas drop the leading zeros of codes.
+            places = {re.sub(r"^0+(?=\d+$)", "", text): i for i, text in enumerate(self.levels)}
+            places |= {text: i for i, text in enumerate(self.levels)}
+            known = [places.get(as_text(value), UNSEEN) for value in values]
             return np.asarray(np.append(known, np.nan)[positions])
         if self.kind == "date":
             dates = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)
@@ -166,7 +171,7 @@ def _describe(cells: pd.Series, keep: bool) -> Column:
     if not len(values):
         return Column(name, aside="empty")
 
-    if _dated(present):
+    if _dated(present) or _spells_dates(values):
         column = Column(name, "date")
     elif present.dtype.kind == "b":
         column = Column(name, "flag")
@@ -182,12 +187,15 @@ def _describe(cells: pd.Series, keep: bool) -> Column:
     else:
         column = Column(name, "category", tuple(sorted(set(map(as_text, values)))))
 
-    codes = column.encode(present)
+    try:
+        codes = column.encode(present)
+    except RuleSplitError as error:
+        raise RuleSplitError(f"{error}; correct that, or leave the column out") from None
     # A spread of a few units in the last place is rounding, as in 0.1 + 0.2 against 0.3.
     if np.ptp(codes) <= 4 * np.spacing(abs(codes[0])) and len(present) == len(cells):
         return Column(name, column.kind, aside="constant")
     if column.kind == "number" and len(values) == len(present) and not keep:
-        return Column(name, aside="an identifier" if _numbers_the_rows(name, codes) else "")
+        return Column(name, aside=IDENTIFIER if _numbers_the_rows(name, codes) else "")
     return column
 
 
@@ -200,6 +208,11 @@ def _dated(cells: pd.Series) -> bool:
     return cells.dtype.kind == "M" or (
         cells.dtype == object and pd.api.types.infer_dtype(cells) in ("date", "datetime")
     )
+
+
+def _spells_dates(values: pd.Series) -> bool:
+    text = pd.api.types.infer_dtype(values) == "string"
+    return text and bool(values.str.fullmatch(ISO_DATE).all())
 
 
 def _measured(cells: pd.Series, values: pd.Series) -> bool:
@@ -215,8 +228,8 @@ def _measured(cells: pd.Series, values: pd.Series) -> bool:
 
 
 def _numbers_the_rows(name: Name, distinct: Floats) -> bool:
-    """Whole numbers, all different, that are named as an id, or rise, or leave few gaps."""
+    """Whole numbers, all different, that are named as an id, evenly spaced or dense."""
     if not isinstance(name, str) or len(distinct) < ENOUGH_ROWS or (distinct % 1).any():
         return False
-    counted = np.ptp(distinct) < 2 * len(distinct) or (np.diff(distinct) > 0).all()
+    counted = np.ptp(distinct) < 2 * len(distinct) or not np.ptp(np.diff(np.sort(distinct)))
     return bool(counted or IDENTIFYING.search(name))

@@ -1,4 +1,4 @@
-"""The largest tables that are accepted. They keep `rulesplit find` within about 8 GB."""
+"""The largest tables that are accepted."""
 
 from rulesplit.errors import RuleSplitError
 

@@ -22,6 +22,7 @@ from rulesplit.data.cells import TEXT, decimal_marks, parse_column
 from rulesplit.data.schema import as_text
 from rulesplit.data.sizes import MOST_BYTES, require_size
 from rulesplit.errors import RuleSplitError
+from rulesplit.files import revived
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among more, a few accents are often misjudged
@@ -51,14 +52,22 @@ class TableFile:
                 hint = f"did you mean {known[near[0]]!r}?" if near else f"it begins with {listed}"
                 raise RuleSplitError(f"{self.path} has no column {name!r}; {hint}")
 
-    def take(self, kinds: Mapping[str, str | None], decimal: str | None = None) -> pd.DataFrame:
+    def take(
+        self,
+        kinds: Mapping[str, str | None],
+        decimal: str | None = None,
+        date_order: str | None = None,
+    ) -> pd.DataFrame:
         """Parse these columns, each as its kind or as what it seems to be, and let the rest go."""
         self.require(kinds)
         marks = {decimal} if decimal else decimal_marks(self.cells.values(), self.separator)
-        columns = {
-            name: parse_column(self.cells.pop(name), kind, marks, forced=bool(decimal))
-            for name, kind in kinds.items()
-        }
+        columns = {}
+        for name, kind in kinds.items():
+            cells = self.cells.pop(name)
+            columns[name] = parse_column(cells, kind, marks, bool(decimal), date_order)
+            if kind == "label" and cells.dtype == TEXT:
+                for mark in sorted(set(cells[columns[name].isna()].str.strip()) - {""}):
+                    self.notes.append(f"In {name}, {mark!r} was read as a missing label.")
         self.cells.clear()
         pa.default_memory_pool().release_unused()
         return pd.DataFrame(columns, copy=False)
@@ -66,7 +75,7 @@ class TableFile:
 
 def tidy(name: str) -> str:
     """A column's name without stray spaces, and with one way to write each accent."""
-    return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+    return unicodedata.normalize("NFC", " ".join(revived(name.replace("\ufeff", "")).split()))
 
 
 def open_table(

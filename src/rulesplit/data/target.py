@@ -10,6 +10,8 @@ from rulesplit.data.schema import as_text
 from rulesplit.data.sizes import MOST_CLASSES
 from rulesplit.errors import RuleSplitError
 
+RARE = 20  # rows
+
 
 def number_classes(labels: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
     """Each label's position among the sorted classes, and those classes.
@@ -41,3 +43,14 @@ def number_classes(labels: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]
     except TypeError:
         raise RuleSplitError("the target mixes text with numbers") from None
     return np.argsort(order)[positions], np.asarray(found[order])
+
+
+def too_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Classes so small that a few rows would sway every score. The two largest never are.
+
+    >>> too_rare(np.array([6, 300, 15])).tolist()
+    [True, False, False]
+    """
+    rare = counts < min(RARE, counts.max() / 10)
+    rare[np.argsort(-counts, kind="stable")[:2]] = False
+    return np.asarray(rare)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import cycle, permutations
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binom
 
 from rulesplit.data.problems import Floats
@@ -11,21 +12,25 @@ from rulesplit.discovery.sample import Classes
 
 DOUBT = 0.05  # two-sided, so a rule needs six wins and no loss against each rival
 MISFIT = 0.01
+SUREST = 0.995  # no mistake on the held-out rows does not mean none ever
 LEEWAY = 0.1  # by which a true rule may do worse on new kinds of rows than on held-out ones
 
 
-def most_contested(probabilities: Floats, count: int) -> list[int]:
+def most_contested(probabilities: Floats, codes: Floats, count: int) -> list[int]:
     """Up to `count` rows on which rules give different labels: (rows, M, classes) -> positions.
 
     Pairs of rules take turns, each way round, so that labels for the rows can separate any two.
+    Of rows with the same `codes`, only one is given.
     """
     labels = probabilities.argmax(2)
     rows = np.flatnonzero((labels != labels[:, :1]).any(1))
+    rows = rows[~pd.DataFrame(codes[rows]).duplicated()]
     labels, probabilities = labels[rows], probabilities[rows]
     overall = probabilities.std(1).sum(1)
     queues = []
     for a, b in permutations(range(labels.shape[1]), 2):
         gap = np.abs(probabilities[:, a] - probabilities[:, b]).sum(1) + overall
+        gap = gap.round(1)  # or the rows would all come from the same far corner
         differing = np.flatnonzero(labels[:, a] > labels[:, b])
         queues.append(rows[differing[np.argsort(-gap[differing], kind="stable")[:count]]].tolist())
     chosen: list[int] = []
@@ -68,7 +73,10 @@ def weigh(predicted: Classes, y: Classes, held_out_accuracy: list[float]) -> Ver
     order = np.argsort(-right.sum(0), kind="stable")
     wins, losses = (right[:, order[:1]] & ~right).sum(0), (~right[:, order[:1]] & right).sum(0)
     beaten = 2 * binom.sf(wins - 1, wins + losses, 0.5) < DOUBT
-    standing = [int(i) for i in order if fits[i] and not beaten[i]]
+    # Among many ordinary rows, every rule makes its usual few mistakes, which show nothing new.
+    usual = binom.cdf(right.sum(0), len(y), np.minimum(held_out_accuracy, SUREST)) >= DOUBT
+    beaten &= ~usual
+    standing = [int(i) for i in order if usual[i] or (fits[i] and not beaten[i])]
 
     tested = beaten[order[1:]].all()
     if len(order) == 1:  # its only rival is to guess the commonest label

@@ -89,18 +89,22 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             learning_rate=self.learning_rate,
             attempts=self.attempts,
         )
+        if require_number("tolerance", self.tolerance) > 0.5:
+            raise RuleSplitError(
+                f"tolerance is a gap in accuracy, at most 0.5; got {self.tolerance}"
+            )
         table = _as_table(X)
         require_size(*table.shape)
         keep = [self.keep] if isinstance(self.keep, str) else list(self.keep)
         if unknown := [name for name in keep if name not in table.columns]:
             raise RuleSplitError(f"keep names an unknown column: {unknown[0]!r}")
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
         check_consistent_length(table, labels)
         findings = find_rules(
             table,
             *number_classes(labels),
             wanted=wanted,
-            tolerance=require_number("tolerance", self.tolerance),
+            tolerance=self.tolerance,
             keep=keep,
             recipe=recipe,
             runtime=Runtime(self.device),
@@ -110,7 +114,8 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def adopt(self, findings: Findings) -> Self:
         """Become the fitted model that these findings describe."""
-        self.findings_, self.classes_ = findings, findings.classes
+        self.findings_, self.classes_ = findings, findings.all_classes
+        self.rare_classes_ = findings.all_classes[~findings.learned]
         self.rules_, self.n_rules_ = findings.rules, len(findings.rules)
         self.partial_rules_, self.ordinary_ = findings.partial, findings.ordinary
         self.evidence_, self.signal_ = findings.steps, findings.signal
@@ -163,7 +168,10 @@ class RuleSplitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     f"{len(names)} features as input"
                 )
             table = table.set_axis(names, axis=1)
-        return self.findings_.probabilities(table, self.findings_.deciding)
+        findings = self.findings_
+        probabilities = np.zeros((len(table), len(findings.deciding), len(self.classes_)))
+        probabilities[..., findings.learned] = findings.probabilities(table, findings.deciding)
+        return probabilities
 
     def _seed(self) -> int:
         state = self.random_state

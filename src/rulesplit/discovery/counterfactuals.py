@@ -1,5 +1,6 @@
 """Growing Spheres counterfactuals under one rule, in the table's own names and units."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,54 +13,73 @@ from rulesplit.discovery.sample import Classes
 from rulesplit.explain.spheres import GrowingSpheres
 
 ABSENT = -2  # a missing category, which may be filled in but is never proposed
+FENCE = 3  # interquartile ranges
 
 
 @dataclass(frozen=True)
 class Counterfactual:
-    """Changes (column, from, to) that turn `label` into `new_label`, or the `reason` for none."""
+    """Changes (column, from, to) that turn `label` into `new_label`, if any were found."""
 
     label: str
     new_label: str
     changes: list[tuple[str, str, str]]
-    reason: str
 
     def __str__(self) -> str:
-        if self.reason:
-            return f"{self.label}; no counterfactual, as {self.reason}"
+        if not self.changes:
+            return f"gives {self.label}, and so did every change that was tried"
         changes = ", and ".join(f"{name} were {new}, not {old}" for name, old, new in self.changes)
-        return f"{self.label}; {self.new_label} if {changes}"
+        return f"gives {self.label}, but would give {self.new_label} if {changes}"
 
 
-def counterfactuals(
-    findings: Findings, member: int, rows: pd.DataFrame, seed: int = 0
-) -> list[Counterfactual]:
-    """For each row, the least change of the rule's own columns that gives another label."""
+def counterfactual(findings: Findings, member: int, row: pd.DataFrame) -> Counterfactual:
+    """The least change of the rule's own columns that gives this one row another label."""
     network, columns = findings.ensemble.only([member]), findings.columns
-    seen, own = network.columns_seen(), findings.positions(findings.described[member])
-    named = [place for place, i in enumerate(seen) if columns[i].kind in ("category", "flag")]
+    own = findings.positions(findings.described[member])
+    [before] = encode(columns, row, network.columns_seen())
+    named = np.array([columns[i].kind in ("category", "flag") for i in own])
+
+    def as_codes(values: Floats) -> Floats:
+        codes = np.tile(before, (len(values), 1))
+        codes[:, own] = np.where(named & (values == ABSENT), np.nan, values)
+        return codes
 
     def predict(values: Floats) -> Classes:
-        codes = np.full((len(values), len(columns)), np.nan)
-        codes[:, seen] = restored(values)
-        return np.asarray(network.probabilities(codes)[:, 0].argmax(1))
+        return np.asarray(network.probabilities(as_codes(values))[:, 0].argmax(1))
 
-    def restored(values: Floats) -> Floats:
-        values = np.array(values)
-        values[..., named] = np.where(values[..., named] == ABSENT, np.nan, values[..., named])
-        return values
+    start = np.where(named & np.isnan(before[own]), ABSENT, before[own])
+    reference = findings.shuffled[:, own]
+    extremes = np.fmin(start, np.nanmin(reference, 0)), np.fmax(start, np.nanmax(reference, 0))
+    search = GrowingSpheres(
+        predict,
+        np.where(named, reference, _without_outliers(reference)),
+        categorical=np.flatnonzero(named).tolist(),
+        ranges={i: (extremes[0][i], extremes[1][i]) for i in np.flatnonzero(~named).tolist()},
+    )
+    found = search.explain(start[None])
+    options = np.vstack([found.counterfactuals, *_filled_or_emptied(start, reference)])
+    labels = predict(options)
+    best = int(np.argmax(labels != found.labels[0]))
+    [after] = as_codes(options[[best]])
+    changed = ~np.isclose(before, after, rtol=0, atol=0, equal_nan=True)
+    changes = [
+        (columns[i].title, columns[i].show(before[i]), columns[i].show(after[i]))
+        for i in own
+        if changed[i]
+    ]
+    label, new_label = findings.class_names[[found.labels[0], labels[best]]]
+    return Counterfactual(label, new_label, changes)
 
-    values = encode(columns, rows, seen)[:, seen]
-    values[:, named] = np.nan_to_num(values[:, named], nan=ABSENT)
-    frozen = [place for place, i in enumerate(seen) if i not in own]
-    reference = findings.shuffled[:, seen]
-    search = GrowingSpheres(predict, reference, categorical=named, frozen=frozen, random_state=seed)
-    found, answers = search.explain(values), []
-    for row, (old, new) in enumerate(
-        zip(restored(values), restored(found.counterfactuals), strict=True)
-    ):
-        moved = sorted(np.flatnonzero(found.moves[row]), key=lambda i: -abs(found.moves[row, i]))
-        changed = [(columns[seen[i]], old[i], new[i]) for i in moved]
-        labels = (findings.class_names[each[row]] for each in (found.labels, found.new_labels))
-        changes = [(column.title, column.show(a), column.show(b)) for column, a, b in changed]
-        answers.append(Counterfactual(next(labels), next(labels), changes, found.reasons[row]))
-    return answers
+
+def _without_outliers(reference: Floats) -> Floats:
+    """Distance is in standard deviations, which one wild value would blow up."""
+    low, high = np.nanquantile(reference, [0.25, 0.75], axis=0, method="nearest")
+    reach = np.where(high > low, FENCE * (high - low), np.inf)
+    return np.asarray(reference.clip(low - reach, high + reach))
+
+
+def _filled_or_emptied(start: Floats, reference: Floats) -> Iterator[Floats]:
+    """Rows with one number filled in, or one cell made missing, as the search does neither."""
+    for i, values in enumerate(reference.T):
+        typical = np.nanquantile(values, [0.5, 0.25, 0.75, 0.02, 0.98], method="nearest")
+        for value in typical if np.isnan(start[i]) else values[np.isnan(values)][:1]:
+            yield np.where(np.arange(len(start)) == i, value, start)

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from rulesplit.data.problems import Floats
 from rulesplit.data.schema import Column, Name, as_text, encode
+from rulesplit.data.target import too_rare
 from rulesplit.discovery.candidates import Workshop, gather
 from rulesplit.discovery.growth import Growth, Step
 from rulesplit.discovery.independence import disagreement
@@ -32,7 +33,10 @@ class Findings:
     """
 
     columns: list[Column]
-    classes: NDArray[Any]
+    all_classes: NDArray[Any]
+    class_counts: Classes
+    learned: NDArray[np.bool_]  # which classes were not too rare
+    class_accuracy: Floats  # the best model's, on each of those
     rules: list[Rule]
     partial: list[Rule]
     ordinary: Rule
@@ -41,10 +45,22 @@ class Findings:
     signal: str
     objective: float
     n_training_rows: int
+    n_repeats: int
     ensemble: TableEnsemble
     disagreement: Floats
     held_out_rows: Classes
     shuffled: Floats
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """Those that the members predict."""
+        return np.asarray(self.all_classes[self.learned])
+
+    @property
+    def rare(self) -> dict[str, int]:
+        """The other classes, with their numbers of rows."""
+        left = np.flatnonzero(~self.learned)
+        return {as_text(self.all_classes[i]): int(self.class_counts[i]) for i in left}
 
     @property
     def described(self) -> list[Rule]:
@@ -100,10 +116,12 @@ def find_rules(
 ) -> Findings:
     """Search for `wanted` rules, or for as many as there are."""
     with runtime.isolated(seed), threadpool_limits(1):  # small products are slower on more threads
-        sample = draw_sample(table, y, keep, seed)
+        counts = np.bincount(y)
+        learned = ~too_rare(counts)
+        sample = draw_sample(table, np.where(learned, learned.cumsum() - 1, -1)[y], keep, seed)
         growth = Growth(Workshop(sample, recipe, runtime), tolerance, wanted)
         members = [*growth.rules, *growth.partial, growth.ordinary]
-        names = [as_text(label) for label in classes]
+        names = [as_text(label) for label in classes[learned]]
         described = [describe_rule(m, sample, names, m is growth.ordinary) for m in members]
 
         count, ensemble, shuffled = len(growth.rules), gather(members), sample.shuffled()
@@ -114,7 +132,11 @@ def find_rules(
         shuffled[:, sorted(unseen)] = np.nan
         return Findings(
             columns=sample.columns,
-            classes=classes,
+            all_classes=classes,
+            class_counts=counts,
+            learned=learned,
+            class_accuracy=np.bincount(sample.held_y, growth.best.right, sample.n_classes)
+            / np.bincount(sample.held_y, minlength=sample.n_classes).clip(1),
             rules=described[:count],
             partial=described[count:-1],
             ordinary=described[-1],
@@ -123,6 +145,7 @@ def find_rules(
             signal=growth.signal,
             objective=objective,
             n_training_rows=len(sample.y),
+            n_repeats=sample.n_repeats,
             ensemble=ensemble,
             disagreement=disagreement(probabilities[:, :count].argmax(2)),
             held_out_rows=sample.held_rows,

@@ -71,7 +71,7 @@ class Growth:
         if self.rules and self.sample.n_classes == 2:
             self._share_columns()
         if wanted and len(self.rules) < wanted:
-            self._force(wanted)
+            self._force(wanted, self.rules + self._partial(candidates))
         self.rules.sort(key=lambda rule: (-round(rule.accuracy, 3), len(rule.group)))
         self.partial = self._partial(candidates)
 
@@ -129,10 +129,12 @@ class Growth:
             attempts = min(attempts, 2)
         return True
 
-    def _force(self, count: int) -> None:
+    def _force(self, count: int, at_hand: list[Candidate]) -> None:
         """Give the number of rules that was asked for, though they are not all good."""
         options = []
-        if len(self.packer.columns) >= count:
+        if len(at_hand) >= count:
+            options.append(at_hand[:count])
+        elif len(self.packer.columns) >= count:
             options.append(self.workshop.apart(self.packer.exactly(count, self.tolerance)))
         related = Group(self.relevance.telling())
         pool = related.union(self.relevance.tied_to(related)) & self.workshop.measured
@@ -142,7 +144,8 @@ class Growth:
         first, last = (min(options[i], key=lambda each: each.accuracy) for i in (0, -1))
         readable = self.scoring.keeps_up(first.right, last.right, self.tolerance)
         self.rules = options[0 if readable else -1]
-        self._consider(self.rules, self._likeness(self.rules) if self.rules[0].sharing else "")
+        sharing = [rule for rule in self.rules if rule.sharing]
+        self._consider(self.rules, self._likeness(sharing))
 
     def _partial(self, candidates: list[Candidate]) -> list[Candidate]:
         """Candidates that beat chance on columns that no rule uses. Short ones are preferred."""
@@ -154,7 +157,8 @@ class Growth:
             and self.scoring.skill(each.accuracy) > 0.1
         ]
         telling.sort(key=lambda each: -each.accuracy + 0.02 * len(each.group))
-        return sorted(_disjoint(telling, self.rules)[:PARTIAL_RULES], key=lambda c: -c.accuracy)
+        full = self.rules + [each for each in candidates if not self._inaccuracy(each)]
+        return sorted(_disjoint(telling, full)[:PARTIAL_RULES], key=lambda c: -c.accuracy)
 
     def _consider(self, rules: list[Candidate], likeness: str = "") -> bool:
         """Record this set, and adopt it unless there is an objection."""
@@ -179,6 +183,8 @@ class Growth:
 
     def _likeness(self, sharing: list[Candidate]) -> str:
         """What is wrong with members that were trained together, apart from their accuracy."""
+        if len(sharing) < 2:
+            return ""
         ensemble, sample = gather(sharing), self.sample
         shuffled, real = (
             between_pairs(disagreement(ensemble.probabilities(rows).argmax(2)))

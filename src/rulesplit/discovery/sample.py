@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import kruskal
 
 from rulesplit.data.problems import Floats
-from rulesplit.data.redundancy import find_copies, merge_one_hots
-from rulesplit.data.schema import Column, Name, describe_columns, encode
+from rulesplit.data.redundancy import find_copies, find_repeats, merge_one_hots
+from rulesplit.data.schema import IDENTIFIER, Column, Name, describe_columns, encode
 from rulesplit.errors import RuleSplitError
 from rulesplit.seeds import derive_seed
 
@@ -33,6 +34,7 @@ class Sample:
     held_x: Floats
     held_y: Classes
     stands_for: Floats  # for each class, the table's rows for each one here
+    n_repeats: int  # rows that were left out as copies of others
     seed: int
 
     def accuracy(self, right: NDArray[np.bool_], y: Classes) -> float:
@@ -52,8 +54,13 @@ class Sample:
 
 
 def draw_sample(table: pd.DataFrame, y: Classes, keep: Collection[Name], seed: int) -> Sample:
-    """Describe the columns, set aside those that carry nothing new, and hold out rows by class."""
-    if (np.bincount(y) >= 3).sum() < 2:
+    """Describe the columns, set aside what carries nothing new, and hold out rows by class.
+
+    Rows whose `y` is negative take no part.
+    """
+    rows = np.flatnonzero(y >= 0)
+    counts = np.bincount(y[rows])
+    if (counts >= 3).sum() < 2:
         raise RuleSplitError(f"too few rows ({len(y)}): two classes need at least 3 rows each")
     columns = describe_columns(table, keep)
     used = [i for i, column in enumerate(columns) if column.used]
@@ -61,24 +68,36 @@ def draw_sample(table: pd.DataFrame, y: Classes, keep: Collection[Name], seed: i
         raise RuleSplitError("every column is constant, empty or an identifier: nothing to learn")
 
     rng = np.random.default_rng(derive_seed(seed, "held out"))
-    chosen = take_by_class(y, min(MOST_ROWS, MOST_CELLS // len(columns)), rng)
-    codes, labels = encode(columns, table.iloc[chosen], used), y[chosen]
-
-    columns = merge_one_hots(codes, columns)
-    for i, column in enumerate(columns):
-        if column.parts:
-            codes[:, i] = column.read(table.iloc[chosen])
-    for i, first in find_copies(codes, labels, columns).items():
+    rows = rows[take_by_class(y[rows], min(MOST_ROWS, MOST_CELLS // len(columns)), rng)]
+    part, stands_for = table.iloc[rows], counts / np.bincount(y[rows])
+    columns = merge_one_hots(encode(columns, part, used), columns)
+    columns = [_noting_a_leak(column, part, y[rows]) for column in columns]
+    codes = encode(columns, part, [i for i in used if columns[i].used])
+    for i, first in find_copies(codes, y[rows], columns).items():
         if columns[i].name not in keep:
             columns[i] = replace(columns[i], aside=f"repeats {columns[first].title}")
+    repeated = find_repeats(codes[:, [column.used for column in columns]], y[rows])
+    rows, codes = rows[~repeated], codes[~repeated]
 
-    place = pd.Series(labels).groupby(labels).cumcount().to_numpy()
-    held = place < np.round(HELD_OUT * np.bincount(labels))[labels]
-    training = chosen[~held], codes[~held], labels[~held]
-    held_out = chosen[held], codes[held], labels[held]
-    return Sample(
-        columns, int(y.max()) + 1, *training, *held_out, np.bincount(y) / np.bincount(labels), seed
-    )
+    labels = y[rows]
+    held = _place_in_class(labels) < np.round(HELD_OUT * np.bincount(labels))[labels]
+    training = rows[~held], codes[~held], labels[~held]
+    held_out = rows[held], codes[held], labels[held]
+    return Sample(columns, len(counts), *training, *held_out, stands_for, int(repeated.sum()), seed)
+
+
+def _noting_a_leak(column: Column, table: pd.DataFrame, y: Classes) -> Column:
+    """Say so if the classes come in the order of an identifier."""
+    if column.aside != IDENTIFIER:
+        return column
+    ranks = pd.Series(column.read(table)).fillna(0)
+    if kruskal(*(part for _, part in ranks.groupby(y))).pvalue > 1e-6:
+        return column
+    return replace(column, aside=f"{IDENTIFIER}, but its order gives away something of the label")
+
+
+def _place_in_class(y: Classes) -> Classes:
+    return np.asarray(pd.Series(y).groupby(y).cumcount())
 
 
 def take_by_class(y: Classes, most: int, rng: np.random.Generator) -> Classes:
@@ -89,5 +108,4 @@ def take_by_class(y: Classes, most: int, rng: np.random.Generator) -> Classes:
     [90, 10]
     """
     order = rng.permutation(len(y))
-    place = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy()
-    return rng.permutation(order[np.argsort(place, kind="stable")[:most]])
+    return rng.permutation(order[np.argsort(_place_in_class(y[order]), kind="stable")[:most]])

@@ -21,8 +21,15 @@ from rulesplit.training.tables import TableEnsemble
 
 FORMAT = 1
 DESCRIPTION, ARRAYS = "model.json", "model.npz"
-ARRAY_FIELDS = ("disagreement", "held_out_rows", "shuffled")
-PLAIN_FIELDS = ("signal", "objective", "n_training_rows")
+ARRAY_FIELDS = (
+    "class_counts",
+    "learned",
+    "class_accuracy",
+    "disagreement",
+    "held_out_rows",
+    "shuffled",
+)
+PLAIN_FIELDS = ("signal", "objective", "n_training_rows", "n_repeats")
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ def model_files(model: RuleSplitClassifier, target: str) -> dict[str, bytes]:
 
     description = {
         "target": target,
-        "classes": findings.classes.tolist(),
+        "classes": findings.all_classes.tolist(),
         **{key: getattr(findings, key) for key in PLAIN_FIELDS},
         "rules": [rule(each) for each in findings.rules],
         "partial": [rule(each) for each in findings.partial],
@@ -102,7 +109,7 @@ def _findings(saved: dict[str, Any], arrays: dict[str, Any]) -> Findings:
     state = {key.removeprefix("ensemble."): torch.from_numpy(arrays[key]) for key in arrays}
     return Findings(
         columns=columns,
-        classes=np.array(saved["classes"]),
+        all_classes=np.array(saved["classes"]),
         rules=[rule(each) for each in saved["rules"]],
         partial=[rule(each) for each in saved["partial"]],
         ordinary=rule(saved["ordinary"]),

@@ -42,8 +42,13 @@ class Condition:
         if self.levels is not None:
             names = [column.show(code) for code in sorted(self.levels)]
             if len(names) > MOST_SHOWN:
-                names[MOST_SHOWN:] = [f"or one of {len(names) - MOST_SHOWN} more"]
-            return f"{name} is {', '.join(names + ['missing'] * self.missing)}"
+                names[MOST_SHOWN:] = [f"{len(names) - MOST_SHOWN} more"]
+            names += ["missing"] * self.missing
+            return (
+                f"{name} is {names[0]}"
+                if len(names) == 1
+                else f"{name} is in {{{', '.join(names)}}}"
+            )
         if self.low >= self.high or self.high == -np.inf:
             return f"{name} is missing"
         if np.isfinite(self.low) and np.isfinite(self.high):

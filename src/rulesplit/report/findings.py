@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rulesplit.data.schema import alike_but_for_case, as_text, encode
-from rulesplit.discovery.counterfactuals import counterfactuals
+from rulesplit.discovery.counterfactuals import counterfactual
 from rulesplit.discovery.findings import Findings
 from rulesplit.files import csv_text
 from rulesplit.report.next_rows import contested_rows, labelling_sheet
@@ -49,11 +49,12 @@ class Account:
     def remarks(self) -> list[str]:
         """What qualifies the headline, then what happened to the rows and the columns."""
         findings, lines = self.findings, []
-        best = max(rule.balanced_accuracy for rule in findings.described)
         if findings.signal != "strong":
+            scores = zip(findings.class_names, findings.class_accuracy, strict=True)
+            listed = ", ".join(f"{score:.0%} of “{name}”" for name, score in scores)
             lines.append(
-                f"The best balanced accuracy is {best:.2f}, and guessing gives "
-                f"{1 / len(findings.classes):.2f}."
+                f"On the held-out rows, the best model is right on {listed}; "
+                f"guessing gives {1 / len(findings.classes):.0%}."
             )
         if self.forced:
             objection = findings.steps[-1].objection
@@ -64,12 +65,20 @@ class Account:
             f"Of {len(self.table):,} rows, {findings.n_training_rows:,} were used for training "
             f"and {held:,} were held out."
         )
-        if spare := labelled - held - findings.n_training_rows:
-            lines.append(f"These are a random sample of each class; {spare:,} were not needed.")
+        if rare := findings.rare:
+            listed = ", ".join(f"“{name}” ({count})" for name, count in rare.items())
+            lines.append(f"Classes with too few rows to learn, left out: {listed}.")
+        if findings.n_repeats:
+            lines.append(f"Rows that are copies of others, left out: {findings.n_repeats:,}.")
+        counted = held + findings.n_training_rows + findings.n_repeats + sum(rare.values())
+        if spare := labelled - counted:
+            lines.append(f"The rows are a random sample of each class; {spare:,} were not needed.")
         if unlabelled := len(self.table) - labelled:
             lines.append(f"Rows with no label, used only as candidates to label: {unlabelled:,}.")
         if aside := [f"{c.title} ({c.aside})" for c in findings.columns if c.aside]:
             lines.append(f"Columns set aside: {', '.join(aside)}.")
+        if any(column.aside not in ("", "constant", "empty") for column in findings.columns):
+            lines[-1] += " To use one, name it after --keep."
         if merged := [column.title for column in findings.columns if column.parts]:
             lines.append(f"One-hot columns, each set read as one category: {', '.join(merged)}.")
         for column in findings.columns:
@@ -110,8 +119,9 @@ class Account:
         x = encode(findings.columns, held, findings.positions(rule))
         y = pd.Index(findings.class_names).get_indexer(list(map(as_text, self.labels.iloc[rows])))
         picture = base64.b64encode(rule_picture(findings, member, x, y)).decode()
-        examples = counterfactuals(findings, member, held.iloc[:3])
-        row = min(range(len(examples)), key=lambda i: bool(examples[i].reason))
+        for row in range(min(3, len(held))):
+            if (example := counterfactual(findings, member, held.iloc[[row]])).changes:
+                break
         return {
             "title": self.findings.titles[member],
             "rule": rule,
@@ -121,5 +131,5 @@ class Account:
             ],
             "picture": f"data:image/svg+xml;base64,{picture}",
             "row": held.index[row],
-            "example": examples[row],
+            "example": example,
         }

@@ -28,11 +28,14 @@ def contested_rows(findings: Findings, table: pd.DataFrame, labels: pd.Series) -
     The last are no fair test of the rules, since they are chosen for some rule's mistake.
     """
     network = findings.ensemble.only(findings.deciding)
-    real = findings.probabilities(table, findings.deciding)
+    real, seen = findings.probabilities(table, findings.deciding), network.columns_seen()
 
     def from_table(among: pd.Series, count: int) -> list[Contested]:
-        rows = np.flatnonzero(among)
-        rows = rows[most_contested(real[rows], count)]
+        rows = np.flatnonzero(among & np.ptp(real.argmax(2), axis=1).astype(bool))
+        if not len(rows):
+            return []
+        codes = np.stack([findings.columns[i].read(table.iloc[rows]) for i in seen], axis=1)
+        rows = rows[most_contested(real[rows], codes, count)]
         cells = table.iloc[rows].astype(object).map(lambda v: "" if pd.isna(v) else as_text(v))
         return [
             Contested(
@@ -45,8 +48,8 @@ def contested_rows(findings: Findings, table: pd.DataFrame, labels: pd.Series) -
         ]
 
     chosen = from_table(labels.isna(), TO_LABEL)
-    made_up, seen = network.probabilities(findings.shuffled), network.columns_seen()
-    for row in most_contested(made_up, TO_LABEL - len(chosen)):
+    made_up = network.probabilities(findings.shuffled)
+    for row in most_contested(made_up, findings.shuffled[:, seen], TO_LABEL - len(chosen)):
         parts = [findings.columns[i].cells(findings.shuffled[row, i]) for i in seen]
         cells = {name: cell for part in parts for name, cell in part.items()}
         predicted = findings.class_names[made_up[row].argmax(1)].tolist()
