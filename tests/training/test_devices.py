@@ -6,6 +6,7 @@ import pytorch_lightning as pl
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from rulesplit import RuleSplitClassifier
 from rulesplit.data.images import ImagesDataModule, unpack
 from rulesplit.data.modules import ProblemDataModule
 from rulesplit.training.beta_vae import BetaVAE, VAERecipe
@@ -72,6 +73,13 @@ def test_an_ensemble_trains_on_cuda_as_on_the_cpu():
     recipe = Recipe(steps=20, attempts=1, probes=0, correlation_weight=0, learning_rate=1e-3)
     on_cpu, on_cuda = (fit_ensemble(recipe, ROWS, 0, Runtime(d)).ensemble for d in ("cpu", "cuda"))
     np.testing.assert_allclose(on_cuda.log_odds(ROWS.x), on_cpu.log_odds(ROWS.x), atol=1e-2)
+
+
+@needs_cuda
+def test_a_table_has_the_same_rules_on_cuda_as_on_the_cpu(loans):
+    fits = (RuleSplitClassifier(device=d, random_state=0).fit(*loans) for d in ("cpu", "cuda"))
+    on_cpu, on_cuda = ({frozenset(rule.columns) for rule in model.rules_} for model in fits)
+    assert on_cuda == on_cpu
 
 
 @needs_cuda

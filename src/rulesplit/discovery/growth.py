@@ -116,8 +116,10 @@ class Growth:
         """
         kept = [rule for rule in self.rules if rule not in old]
         own, taken = (Group().union(*(rule.group for rule in rules)) for rules in (old, kept))
-        related = dict.fromkeys(self.relevance.tied_to(own) + self.relevance.telling())
-        spare = [i for i in related if i in self.workshop.measured - taken - own]
+        free = self.workshop.measured - taken - own
+        tied, telling = self.relevance.tied_to(own), self.relevance.telling()
+        # A small table may be too small to show the ties.
+        spare = [i for i in tied if i in free] or [i for i in telling if i in free]
         pool = own.union(spare[: max(0, MOST_SHARED - len(own))])
         counts = range(len(old) + 1, min(len(pool), self.most - len(kept)) + 1)
         if not counts or len(pool) > MOST_SHARED or not has_room(self.sample, pool):

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from rulesplit.data.problems import Floats
 
+MOST_LEEWAY = 0.04  # or on a few rows, almost anything would keep up
+
 
 @dataclass(frozen=True)
 class Scoring:
@@ -38,7 +40,7 @@ class Scoring:
     def keeps_up(self, right: NDArray[np.bool_], best: NDArray[np.bool_], tolerance: float) -> bool:
         """Whether a model trails the best by no more than `tolerance` and 1.5 standard errors."""
         gap, error = self.gain(best, right)
-        return gap <= tolerance + 1.5 * error
+        return gap <= tolerance + min(1.5 * error, MOST_LEEWAY)
 
     def beats_chance(self, accuracy: float) -> bool:
         """Whether guessing would need a stroke of luck of three standard errors."""

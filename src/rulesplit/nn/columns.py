@@ -13,7 +13,7 @@ from rulesplit.nn.members import StackedMLP
 from rulesplit.nn.scaling import HALF_WIDTH, Box
 
 KNOTS = 255
-SKEWED = 1 / 8  # if the middle half of the values covers less of the box than this
+CROWDED = 1 / 40  # a column is skewed if a tenth of its values lie in this share of its range
 FEW_CODES = 32
 
 
@@ -63,9 +63,8 @@ class ColumnInputs(Box):
                 edges += pairwise(between)
             elif len(values) > 2:
                 quantiles = np.quantile(present[i], np.linspace(0, 1, KNOTS + 2)[1:-1])
-                middle = quantiles[3 * KNOTS // 4] - quantiles[KNOTS // 4]
-                reach = np.ptp(np.quantile(present[i], [0.002, 0.998]))
-                if middle < SKEWED * reach:
+                tenth = quantiles[KNOTS // 10 :] - quantiles[: -(KNOTS // 10)]
+                if tenth.min() < CROWDED * (quantiles[-1] - quantiles[0]):
                     ranked.append(i)
                     knots.append(quantiles)
             binned += [i] * (len(edges) - len(binned))

@@ -91,7 +91,10 @@ class Account:
         lines = [self.headline]
         for title, rule in zip(self.findings.titles, self.findings.described, strict=False):
             columns = ", ".join(map(str, rule.columns))
-            lines += ["", f"{title}: {rule.held_out_accuracy:.3f} on held-out rows, from {columns}"]
+            score = f"{rule.held_out_accuracy:.3f} on held-out rows"
+            if abs(rule.held_out_accuracy - rule.balanced_accuracy) > 0.02:
+                score += f" ({rule.balanced_accuracy:.3f} as a mean over the classes)"
+            lines += ["", f"{title}: {score}, from {columns}"]
             lines += [f"  {line}" for line in rule.sketch.splitlines()]
             lines[-1] += f"   (matches the rule on {rule.fidelity:.1%})"
         return "\n".join([*lines, "", *self.remarks])
