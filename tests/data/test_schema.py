@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rulesplit.data.schema import Column, describe_columns
+from rulesplit.data.kinds import describe_columns
+from rulesplit.data.schema import Column
 from rulesplit.data.sizes import require_size
 
 RNG = np.random.default_rng(0)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from rulesplit.cli.files import open_given, refuse_existing, say
-from rulesplit.data.schema import ENOUGH_ROWS, alike_but_for_case, as_text
+from rulesplit.data.kinds import ENOUGH_ROWS
+from rulesplit.data.schema import alike_but_for_case, as_text
 from rulesplit.data.table_files import tidy
 from rulesplit.data.target import number_classes
 from rulesplit.errors import RuleSplitError, require_count

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rulesplit.data.dates import parse_dates
-from rulesplit.data.schema import looks_measured
+from rulesplit.data.kinds import looks_measured
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import revived
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from rulesplit.data.schema import ISO_DATE
+from rulesplit.data.kinds import ISO_DATE
 from rulesplit.errors import RuleSplitError
 
 MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rulesplit.data.kinds import ENOUGH_ROWS
 from rulesplit.data.problems import Floats
-from rulesplit.data.schema import ENOUGH_ROWS, Column
+from rulesplit.data.schema import Column
 
 ROWS = 4000
 SAME_ORDER = 0.98  # rank correlation within the classes

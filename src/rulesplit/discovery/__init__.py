@@ -1,1 +1,1 @@
-"""The scikit-learn estimator, and descriptions of the rules that it finds."""
+"""The scikit-learn estimator, and counting, describing and choosing the rules of a table."""

@@ -51,7 +51,7 @@ class Growth:
     """Runs the search. `rules`, `partial`, `ordinary`, `signal` and `steps` are its results."""
 
     def __init__(self, workshop: Workshop, tolerance: float, wanted: int | None) -> None:
-        self.workshop, self.tolerance, self.wanted = workshop, tolerance, wanted
+        self.workshop, self.tolerance = workshop, tolerance
         self.sample, self.scoring = workshop.sample, workshop.scoring
         self.most = wanted or MOST_RULES
         self.relevance = measure_relevance(self.sample)
@@ -101,7 +101,9 @@ class Growth:
         tried, size = 0, len(self.rules)
         for rule in sorted(numeric, key=lambda rule: len(rule.group)):
             if tried < MOST_SPLITS:
-                tried += self._split([rule], attempts=3 if len(numeric) == 1 else 1 if tried else 2)
+                # Most splits fail, at ten seconds an attempt, so several rules share three or four.
+                attempts = 3 if len(numeric) == 1 else 1 if tried else 2
+                tried += self._split([rule], attempts)
         if (
             len(numeric) > 1
             and len(self.rules) == size

@@ -7,8 +7,8 @@ from rulesplit.discovery.scout import Group, Scout, Trial
 BREADTH = (1000, 800, 300, 150, 100, 100)  # groups tried at each size; after that, greedily
 GREEDS = (1.0, 0.7, 1.3)  # each times the tolerance is the bar at which a group stops growing
 COMFORT = 0.75  # of the tolerance
-LARGEST = 24
-TRADES, OFFERS = 8, 6
+LARGEST = 24  # columns in a group
+TRADES, OFFERS = 8, 6  # columns that may change hands in levelling, and those weighed each time
 PATIENCE = 2  # sizes in a row that may bring nothing
 SURE = 3.0  # standard errors by which a larger group must be better
 WORTHWHILE = 0.01  # of accuracy, for a spare column to join a group

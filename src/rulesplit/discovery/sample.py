@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import kruskal
 
+from rulesplit.data.kinds import IDENTIFIER, describe_columns
 from rulesplit.data.problems import Floats
 from rulesplit.data.redundancy import find_copies, find_repeats, merge_one_hots
-from rulesplit.data.schema import IDENTIFIER, Column, Name, describe_columns, encode
+from rulesplit.data.schema import Column, Name, encode
 from rulesplit.errors import RuleSplitError
 from rulesplit.seeds import derive_seed
 

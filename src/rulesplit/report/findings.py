@@ -10,6 +10,7 @@ import pandas as pd
 from rulesplit.data.schema import alike_but_for_case, as_text, encode
 from rulesplit.discovery.counterfactuals import counterfactual
 from rulesplit.discovery.findings import Findings
+from rulesplit.discovery.sample import Classes
 from rulesplit.files import csv_text
 from rulesplit.report.next_rows import contested_rows, labelling_sheet
 from rulesplit.report.pictures import rule_picture
@@ -116,7 +117,7 @@ class Account:
         sheet = labelling_sheet(contested, list(self.table.columns), str(self.labels.name))
         return {REPORT: page.encode(), LABEL_NEXT: csv_text(sheet).encode("utf-8-sig")}
 
-    def _card(self, member: int, rows: Any) -> dict[str, Any]:
+    def _card(self, member: int, rows: Classes) -> dict[str, Any]:
         findings, held = self.findings, self.table.iloc[rows]
         rule = findings.described[member]
         x = encode(findings.columns, held, findings.positions(rule))
