@@ -74,9 +74,8 @@ class Column:
         elif cells.dtype.kind == "m":
             values = cells / DAY
         else:
-            values = pd.to_numeric(
-                cells.astype(str) if holds_dates(cells) else cells, errors="coerce"
-            )
+            plain = cells.astype(str) if holds_dates(cells) else cells  # a date is no number
+            values = pd.to_numeric(plain, errors="coerce")
         codes: Floats = values.to_numpy(np.float64, na_value=np.nan)
         wrong = ~np.isfinite(codes) & cells.notna().to_numpy()
         if self.kind == "date" and cells.dtype.kind in "iuf":

@@ -1,11 +1,12 @@
 """Divide the columns into as many groups as possible that each predict the label alone."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rulesplit.discovery.scout import Group, Scout, Trial
 
 BREADTH = (1000, 800, 300, 150, 100, 100)  # groups tried at each size; after that, greedily
-GREEDS = (1.0, 0.7, 1.3)  # each times the tolerance is the bar at which a group stops growing
+TURNS = 4
+NEAR = 0.06  # of accuracy, beyond the tolerance
 COMFORT = 0.75  # of the tolerance
 LARGEST = 24  # columns in a group
 TRADES, OFFERS = 8, 6  # columns that may change hands in levelling, and those weighed each time
@@ -25,15 +26,22 @@ class Packer:
     def pack(self, tolerance: float, most: int) -> list[Group]:
         """At most `most` groups that trail the best by no more than `tolerance`.
 
-        Taking groups in turn can starve the last. If it only just keeps up, other turns are tried.
+        Taking groups in turn can starve the last. So if it only just keeps up, or what is left
+        nearly would, the search starts again and avoids the groups that it took before.
         """
-        packings = []
-        for greed in GREEDS:
-            groups = self._levelled(self._peel(tolerance, greed, most), COMFORT * tolerance)
-            packings.append(groups)
-            if all(self._enough(self.scout(group), COMFORT * tolerance) for group in groups):
+        packings: list[list[Group]] = []
+        for _ in range(TURNS):
+            avoided = {group for groups in packings for group in groups if len(group) > 1}
+            peeled, near_miss = self._peel(tolerance, avoided, most)
+            packings.append(peeled)
+            best = max(
+                (self._levelled(groups, COMFORT * tolerance) for groups in packings),
+                key=lambda groups: (len(groups), self._worst(groups)),
+            )
+            settled = not near_miss and len(peeled) == len(best)
+            if settled and all(self._enough(self.scout(g), COMFORT * tolerance) for g in best):
                 break
-        groups = max(packings, key=lambda groups: (len(groups), self._worst(groups)))
+        groups = list(best)
         for i in range(len(groups)):
             groups[i] = self._completed(groups[i], self._free(groups))
         return groups
@@ -51,16 +59,16 @@ class Packer:
             tolerance = 1.5 * tolerance + 0.005
         return groups
 
-    def _peel(self, tolerance: float, greed: float, most: int) -> list[Group]:
+    def _peel(self, tolerance: float, avoided: set[Group], most: int) -> tuple[list[Group], bool]:
+        """The groups, and whether one more was nearly good enough."""
         groups: list[Group] = []
         while len(groups) < most and (free := self._free(groups)):
-            more = self._levelled(
-                [*groups, self._smallest(free, greed * tolerance).group], tolerance
-            )
+            new = self._smallest(free, tolerance, avoided)
+            more = self._levelled([*groups, new.group], tolerance)
             if not all(self._enough(self.scout(group), tolerance) for group in more):
-                break
+                return groups, bool(groups) and self._enough(new, tolerance + NEAR)
             groups = more
-        return groups
+        return groups, False
 
     def _worst(self, groups: list[Group]) -> float:
         return min((self._accuracy(self.scout(group)) for group in groups), default=0.0)
@@ -102,11 +110,13 @@ class Packer:
         trial = max((self.scout(new | {i}) for i in free), key=lambda trial: trial.merit)
         return trial.group if self._better(trial, self.scout(new)) else new
 
-    def _smallest(self, free: list[int], tolerance: float | None) -> Trial:
+    def _smallest(
+        self, free: list[int], tolerance: float | None, avoided: Collection[Group] = ()
+    ) -> Trial:
         """The first group that is enough, or else the last that was clearly better."""
         champion, idle = None, 0
         within_reach = tolerance is not None and self._enough(self.scout(Group(free)), tolerance)
-        for ranked in self._by_size(free):
+        for ranked in self._by_size(free, avoided):
             if tolerance is not None:
                 for trial in ranked[:10]:
                     if self._enough(trial, tolerance):
@@ -121,16 +131,19 @@ class Packer:
         assert champion is not None
         return champion
 
-    def _by_size(self, free: list[int]) -> Iterator[list[Trial]]:
+    def _by_size(self, free: list[int], avoided: Collection[Group]) -> Iterator[list[Trial]]:
         """A beam search: the groups of one column, of two, and so on, best first."""
         beam = [Group()]
         for size in range(min(len(free), LARGEST)):
             breadth = BREADTH[size] if size < len(BREADTH) else 1
             groups: dict[Group, None] = {}
             for parent in beam:
-                groups |= {parent | {i}: None for i in free if i not in parent}
+                children = (parent | {i} for i in free if i not in parent)
+                groups |= {new: None for new in children if not any(new >= old for old in avoided)}
                 if len(groups) >= breadth / len(self.scout.signs):
                     break
+            if not groups:
+                return
             ranked = sorted(map(self.scout, groups), key=lambda trial: -trial.merit)
             beam = [trial.group for trial in ranked]
             yield ranked
