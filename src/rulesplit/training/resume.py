@@ -57,11 +57,10 @@ class Checkpoints(pl.Callback):
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
         if trainer.global_step == trainer.max_steps:
             return  # wait for the last logs, since a finished stage never runs again
-        leaving = self.terminated
-        if leaving or time.monotonic() - self._saved >= self.seconds:
+        if self.terminated or time.monotonic() - self._saved >= self.seconds:
             self._save(trainer)
-        if leaving:
-            raise SIGTERMException
+            if self.terminated:  # perhaps only since the save began
+                raise SIGTERMException
 
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._save(trainer)

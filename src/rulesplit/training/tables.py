@@ -1,6 +1,7 @@
 """The ensemble on a table: mixed columns, any number of classes, and a mask for each member."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 import torch
@@ -85,8 +86,10 @@ class TableEnsemble(Ensemble):
 
     def probabilities(self, codes: Floats) -> Floats:
         """Each member's probability of each class: (N, M, classes)."""
+        # In float32, a row's result would depend a little on how many rows came with it.
+        exact = deepcopy(self.members).double()
         return self._score(
-            codes, lambda x: self.members.logits(self.box(x)).double().softmax(1).permute(2, 0, 1)
+            codes, lambda x: exact.logits(self.box(x).double()).softmax(1).permute(2, 0, 1)
         )
 
     def columns_seen(self) -> list[int]:
