@@ -41,7 +41,7 @@ class Checkpoints(pl.Callback):
         self.earlier_cpu_seconds = 0.0  # spent by the processes before this one
         self._started, self._saved = time.process_time(), time.monotonic()
         self._random: list[torch.Tensor] = []
-        self.terminated = False
+        self.terminated = self._leaving = False
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if self._random:
@@ -54,13 +54,16 @@ class Checkpoints(pl.Callback):
             signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))
         self.terminated |= trainer.received_sigterm
 
+    def on_train_batch_start(self, *_: Any, **__: Any) -> None:
+        if self._leaving:  # only now has the saved step been logged
+            raise SIGTERMException
+
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
         if trainer.global_step == trainer.max_steps:
             return  # wait for the last logs, since a finished stage never runs again
         if self.terminated or time.monotonic() - self._saved >= self.seconds:
             self._save(trainer)
-            if self.terminated:  # perhaps only since the save began
-                raise SIGTERMException
+            self._leaving = self.terminated  # perhaps only since the save began
 
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._save(trainer)
