@@ -275,6 +275,15 @@ def test_a_model_holds_no_pickle_and_no_row_of_the_table(model, loans):
     assert np.isnan(shuffled[:, :2]).all()  # the identifier, and a column that no rule uses
 
 
+def test_a_model_holds_no_exact_value_and_nothing_of_unused_columns(cli):
+    rng = np.random.default_rng(100)
+    table = pd.DataFrame({"dose": rng.normal(size=400), "phone": rng.integers(40, size=400)})
+    table = table.assign(phone="tel 555-01" + table.phone.astype(str), y=table.dose > 0)
+    assert cli("find", saved(table), "--target", "y", "--out", "o")[0] == 0
+    assert "555-01" not in Path("o/model.json").read_text()
+    assert not np.isin(np.load("o/model.npz")["shuffled"], table.dose).any()
+
+
 def test_a_model_of_format_1_still_opens(cli):
     """The files were written when the format was made. Never write them again."""
     shutil.copytree(STORED, "old")

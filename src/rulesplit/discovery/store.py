@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from rulesplit.data.schema import Column
+from rulesplit.data.summary import Summary
 from rulesplit.discovery.classifier import RuleSplitClassifier
 from rulesplit.discovery.findings import Findings
 from rulesplit.discovery.growth import Step
@@ -42,7 +43,7 @@ class Stored:
 
 def model_files(model: RuleSplitClassifier, target: str) -> dict[str, bytes]:
     """The content of each file. The description comes last, as it marks a whole folder."""
-    findings: Findings = model.findings_
+    findings = _without_rows(model.findings_)
     weights = {f"ensemble.{k}": v.numpy() for k, v in findings.ensemble.state_dict().items()}
     arrays = io.BytesIO()
     np.savez_compressed(arrays, **weights, **{key: getattr(findings, key) for key in ARRAY_FIELDS})
@@ -67,6 +68,29 @@ def model_files(model: RuleSplitClassifier, target: str) -> dict[str, bytes]:
     checksum = _checksum(description, arrays.getvalue())
     text = json.dumps({"format": FORMAT, "sha256": checksum, **description}, indent=1)
     return {ARRAYS: arrays.getvalue(), DESCRIPTION: text.encode()}
+
+
+def _without_rows(findings: Findings) -> Findings:
+    """Only what the rules need, and coarse summaries of their columns."""
+    members = range(max(len(findings.described) - 1, max(findings.deciding) + 1))
+    seen = findings.ensemble.only(members).columns_seen()
+    rng, drawn = np.random.default_rng(0), np.full_like(findings.shuffled, np.nan)
+    for i in seen:
+        summary = Summary.of(findings.shuffled[:, i], findings.columns[i].kind == "category")
+        drawn[:, i] = summary.draw(len(drawn), rng)
+    ensemble = findings.ensemble.only(range(len(findings.described)))
+    box, unseen = ensemble.box, torch.ones(len(findings.columns), dtype=torch.bool)
+    unseen[seen] = False
+    box.centre[unseen] = box.radius[unseen] = box.medians[unseen] = box.varies[unseen] = 0
+    box.knots[unseen[box.ranked]] = box.edges[unseen[box.binned]] = 0
+    return replace(
+        findings,
+        columns=[c if i in seen else replace(c, levels=()) for i, c in enumerate(findings.columns)],
+        ordinary=replace(findings.ordinary, sketch=""),
+        ensemble=ensemble,
+        held_out_rows=findings.held_out_rows[:0],
+        shuffled=drawn,
+    )
 
 
 def load_model(folder: str | Path) -> RuleSplitClassifier:
