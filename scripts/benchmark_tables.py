@@ -1,69 +1,189 @@
-"""Run `rulesplit find` on three public tables, with seeds 0-4.
+"""Run `rulesplit find` on real tables, beside a script that cross-validates gradient boosting.
 
-Usage: python scripts/benchmark_tables.py FOLDER, where the folder has mushrooms.csv, penguins.csv
-and german_credit.csv. Exits with status 1 if a target is missed on more than one seed.
+Usage: python scripts/benchmark_tables.py FOLDER answers|accuracy|speed, where the folder has the
+tables named in `TABLES`. Exits with status 1 if a target is missed. Needs Linux or macOS.
 """
 
+import argparse
+import os
 import subprocess
 import sys
 import tempfile
-import time
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import KFold, cross_val_score, train_test_split
 
-from rulesplit import RuleSplitClassifier, load_model
-
-# For each table, its target, and the fewest rules and the lowest accuracy that will do.
+# For each table: its target, and the numbers of suspects and of rules, where they are known.
 TABLES = {
-    "mushrooms": ("type", 4, 0.97),
-    "two_penguins": ("species", 3, 0.93),
-    "penguins": ("species", 1, 0.0),
-    "german_credit": ("default", 0, 0.0),
+    "bank": ("y", 1, None),
+    "creditcard": ("card", 2, 1),
+    "titanic": ("survived", 1, None),
+    "compas": ("two_year_recid", 10, None),
+    "adult_90": ("income", 1, None),
+    "adult_98": ("income", 1, None),
+    "adult": ("income", 0, 1),
+    "telco": ("Churn", 0, 1),
+    "heart": ("disease", None, 1),
+    "german_credit": ("default", 0, 1),
+    "mushrooms": ("type", 1, 4),
+    "two_penguins": ("species", None, 3),
+    "penguins": ("species", 0, 1),
+    "colon": ("rx", 0, 0),
+    "ames": ("Sale_Price", 0, 1),
+    "BostonHousing": ("medv", None, None),
 }
+MADE = ("adult_90", "adult_98", "two_penguins")
 
 
-def meets_target(name: str, model: RuleSplitClassifier) -> bool:
-    _, count, floor = TABLES[name]
-    named = [column for rule in model.rules_ for column in rule.columns]
-    return (
-        model.n_rules_ >= count
-        and all(rule.held_out_accuracy >= floor for rule in model.rules_)
-        and (name != "mushrooms" or len(named) == len(set(named)))
-        and (name != "german_credit" or model.signal_ == "weak")
+def read(folder: Path, name: str, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
+    source = {"adult_90": "adult", "adult_98": "adult", "two_penguins": "penguins"}.get(name, name)
+    table = pd.read_csv(folder / f"{source}.csv", na_values=["?", " "])
+    if name == "two_penguins":
+        table = table[table.species != "Chinstrap"]
+    elif name in MADE:
+        wrong = np.random.default_rng(seed).random(4000) > int(name[-2:]) / 100
+        table = table[:4000]
+        table = table.assign(channel=np.where((table.income == table.income[0]) ^ wrong, "a", "b"))
+    return table.drop(columns=TABLES[name][0]), table[TABLES[name][0]]
+
+
+def boosting(table: pd.DataFrame, y: pd.Series) -> tuple[object, pd.DataFrame]:
+    """scikit-learn's defaults, and the table in the form that they need."""
+    table = table.dropna(axis=1, how="all")
+    for name in table.select_dtypes(exclude="number"):
+        cells = table[name].astype("category")
+        table[name] = cells if cells.nunique() < 255 else cells.cat.codes
+    numeric = y.nunique() > 30
+    return (HistGradientBoostingRegressor if numeric else HistGradientBoostingClassifier)(), table
+
+
+def ours(y: pd.Series, seed: int):
+    from rulesplit import RuleSplitClassifier, RuleSplitRegressor
+
+    return (RuleSplitRegressor if y.nunique() > 30 else RuleSplitClassifier)(random_state=seed)
+
+
+def answers(folder: Path, seeds: list[int], names: list[str]) -> bool:
+    print("| Table | Suspects alone (the others) | Rules, by seed | Rules' scores | Partial |")
+    print("|---" * 5 + "|")
+    met = True
+    for name in names:
+        models = [ours((data := read(folder, name, seed))[1], seed).fit(*data) for seed in seeds]
+        found = [
+            (tuple(sorted(s.column for s in m.suspects_)), m.n_rules_, m.signal_) for m in models
+        ]
+        (suspects, rules, _), count = Counter(found).most_common(1)[0]
+        _, *known = TABLES[name]
+        right = all(k in (None, n) for k, n in zip(known, (len(suspects), rules), strict=True))
+        met &= right and count >= 0.8 * len(seeds)
+        first = models[0]
+        listed = ", ".join(f"`{s.column}` {s.alone.value:.2f}" for s in first.suspects_) or "none"
+        listed += f" ({first.suspects_[0].others.value:.2f})" if first.suspects_ else ""
+        counts = " ".join(f"{n}{'*' * (s != found[0][0])}" for s, n, _ in found)
+        scores = [
+            " ".join(f"{rule.score.value:.3f}" for rule in part) or "-"
+            for part in (first.rules_, first.partial_rules_)
+        ]
+        least = min((rule.held_out_accuracy for m in models for rule in m.rules_), default=0)
+        print(f"| {name} | {listed} | {counts} | {' | '.join(scores)} | {least:.3f}", flush=True)
+    return met
+
+
+def accuracy(folder: Path, seeds: list[int], names: list[str]) -> bool:
+    """On a quarter of the rows that neither tool has seen."""
+    print("| Table | Ours | Boosting | Lead, by seed | Worst rule's lead on its columns, by seed |")
+    print("|---" * 5 + "|")
+    met = True
+    for name in (n for n in names if n in ("adult", "telco", "heart", "german_credit", "ames")):
+        table, y = read(folder, name)
+        table = table.drop(columns="id", errors="ignore")  # heart's, which is a row number
+        numeric, rows = y.nunique() > 30, []
+        score = r2_score if numeric else roc_auc_score
+        for seed in seeds:
+            train, test = train_test_split(table.index, random_state=seed)
+
+            def rival(
+                columns, train=train, test=test, table=table, y=y, numeric=numeric, score=score
+            ):
+                model, cells = boosting(table[list(columns)], y)
+                model.fit(cells.loc[train], y[train])
+                cells = cells.loc[test]
+                return score(
+                    y[test], model.predict(cells) if numeric else model.decision_function(cells)
+                )
+
+            model, new = ours(y, seed).fit(table.loc[train], y[train]), table.loc[test]
+            whole = model.predict(new) if numeric else model.predict_proba(new)[:, 1]
+            each = (model.predict_rules if numeric else model.predict_rules_proba)(new).T
+            leads = [
+                score(y[test], p) - rival(r.columns)
+                for p, r in zip(each, model.rules_, strict=True)
+            ]
+            rows.append((score(y[test], whole), rival(table.columns), min(leads)))
+        own, other, worst = np.array(rows).T
+        met &= numeric or ((own - other >= -0.02) & (worst >= -0.01)).mean() >= 0.8
+        leads = (" ".join(f"{lead:+.3f}" for lead in part) for part in (own - other, worst))
+        print(
+            f"| {name} | {own.mean():.3f} | {other.mean():.3f} | {' | '.join(leads)} |", flush=True
+        )
+    return met
+
+
+def cpu_seconds(*arguments: object) -> float:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _, status, usage = os.wait4(
+        subprocess.Popen([sys.executable, *map(str, arguments)], **quiet).pid, 0
     )
+    if status:
+        sys.exit(f"this failed: {arguments}")
+    return usage.ru_utime + usage.ru_stime
 
 
-def main(data: Path, work: Path) -> None:
-    penguins = pd.read_csv(data / "penguins.csv")
-    penguins[penguins["species"] != "Chinstrap"].to_csv(work / "two_penguins.csv", index=False)
-    print("| Table | Seed | Signal | Each rule's accuracy (columns) | Ordinary model | Seconds |")
-    print("|---" * 6 + "|")
-    missed = False
-    for name, (target, *_) in TABLES.items():
-        table, misses = (work if name == "two_penguins" else data) / f"{name}.csv", 0
-        for seed in range(5):
-            out, started = work / f"{name}_{seed}", time.perf_counter()
-            options = "--target", target, "--seed", str(seed), "--out", out
-            command = [sys.executable, "-m", "rulesplit", "find", table, *options]
-            subprocess.run(command, check=True, capture_output=True)
-            seconds, model = time.perf_counter() - started, load_model(out)
-            rules = ", ".join(f"{r.held_out_accuracy:.3f} ({len(r.columns)})" for r in model.rules_)
-            cells = (
-                name,
-                seed,
-                model.signal_,
-                rules or "none",
-                f"{model.ordinary_.held_out_accuracy:.3f}",
+def speed(folder: Path, seeds: list[int], names: list[str]) -> bool:
+    """Whole commands, in turn."""
+    print(
+        "| Table | `find`, CPU s | Boosting, CPU s | Ratio | `predict`, CPU s |\n"
+        + "|---" * 5
+        + "|"
+    )
+    ratios = []
+    with tempfile.TemporaryDirectory() as work:
+        for name in (name for name in names if name not in MADE):
+            path, out, few = folder / f"{name}.csv", Path(work, name), Path(work, "few.csv")
+            few.write_text("".join(path.read_text().splitlines(keepends=True)[:21]))
+            options = "--target", TABLES[name][0], "--seed", seeds[0], "--out", out
+            find = cpu_seconds("-m", "rulesplit", "find", path, *options)
+            other = cpu_seconds(__file__, folder, "baseline", "--tables", name)
+            predict = cpu_seconds("-m", "rulesplit", "predict", out, few)
+            ratios.append(find / other)
+            print(
+                f"| {name} | {find:.1f} | {other:.1f} | {ratios[-1]:.1f} | {predict:.1f} |",
+                flush=True,
             )
-            print("|", " | ".join(map(str, cells)), f"| {seconds:.0f} |", flush=True)
-            misses += not meets_target(name, model)
-        missed |= misses > 1
-    sys.exit("a target was missed" if missed else 0)
+    print(
+        f"median ratio {np.median(ratios):.1f} (target: 4), highest {max(ratios):.1f} (target: 10)"
+    )
+    return np.median(ratios) <= 4 and max(ratios) <= 10
+
+
+def baseline(folder: Path, seeds: list[int], names: list[str]) -> bool:
+    table, y = read(folder, names[0])
+    print(cross_val_score(*boosting(table, y), y, cv=KFold(5, shuffle=True, random_state=seeds[0])))
+    return True
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(folder))
+    parts = {part.__name__: part for part in (answers, accuracy, speed, baseline)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES, metavar="NAME")
+    options = parser.parse_args()
+    met = parts[options.part](options.folder, list(options.seeds), list(options.tables))
+    sys.exit(0 if met else "a target was missed")

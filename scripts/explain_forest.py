@@ -13,8 +13,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
 from rulesplit import GrowingSpheres, local_fidelity
-from rulesplit.data.schema import Column
-from rulesplit.data.table_files import open_table
+from rulesplit.tables.files import open_table
+from rulesplit.tables.schema import Column
 
 
 def breast_cancer() -> tuple[pd.DataFrame, pd.Series]:

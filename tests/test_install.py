@@ -37,7 +37,20 @@ def test_a_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path):
 
 
 def test_imports_point_down_the_layers_and_only_the_command_knows_hydra():
-    layers = ["cli", "report", "experiments", "discovery", "training", "explain", "data", "nn"]
+    layers = [
+        "cli",
+        "models",
+        "report",
+        "experiments",
+        "analysis",
+        "search",
+        "training",
+        "data",
+        "encoders",
+        "explain",
+        "tables",
+        "nn",
+    ]
     for rank, layer in enumerate(layers):
         text = "".join(p.read_text("utf-8") for p in (ROOT / "src/rulesplit" / layer).glob("*.py"))
         imported = set(re.findall(r"^\s*(?:from|import) (?:rulesplit\.)?(\w+)", text, re.MULTILINE))

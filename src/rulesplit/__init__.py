@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rulesplit.discovery.classifier import RuleSplitClassifier
-    from rulesplit.discovery.store import load_model
     from rulesplit.explain.fidelity import local_fidelity, local_surrogates
     from rulesplit.explain.spheres import GrowingSpheres
+    from rulesplit.models.estimators import RuleSplitClassifier, RuleSplitRegressor, load_model
 
 __all__ = [
     "GrowingSpheres",
     "RuleSplitClassifier",
+    "RuleSplitRegressor",
     "load_model",
     "local_fidelity",
     "local_surrogates",
@@ -19,8 +19,9 @@ __all__ = [
 
 # Loaded on first use: torch takes seconds to import, and `--help` and reports do not need it.
 _HOMES = {
-    "RuleSplitClassifier": "rulesplit.discovery.classifier",
-    "load_model": "rulesplit.discovery.store",
+    "RuleSplitClassifier": "rulesplit.models.estimators",
+    "RuleSplitRegressor": "rulesplit.models.estimators",
+    "load_model": "rulesplit.models.estimators",
     "GrowingSpheres": "rulesplit.explain.spheres",
     "local_fidelity": "rulesplit.explain.fidelity",
     "local_surrogates": "rulesplit.explain.fidelity",

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rulesplit.errors import RuleSplitError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -39,6 +41,33 @@ def write_together(files: Mapping[Path, Content]) -> None:
         for leftover in staged.values():
             with suppress(OSError):
                 leftover.unlink()
+
+
+def refuse_existing(paths: list[Path], overwrite: bool) -> None:
+    """Check, before the work, that these files may be written."""
+    for path in paths:
+        if path.is_dir():
+            raise RuleSplitError(f"{path} is a folder")
+        if path.exists() and not overwrite:
+            raise RuleSplitError(
+                f"{path} exists; choose another place, or add --overwrite (overwrite=True)"
+            )
+    nearest = next(folder for folder in paths[0].absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise RuleSplitError(f"{nearest} is not a folder that can be written to")
+
+
+def write_folder(folder: Path, files: Mapping[str, Content], overwrite: bool) -> None:
+    """Write all of these files or none. Other files in the folder are never touched."""
+    refuse_existing([folder / name for name in files], overwrite)
+    existed = folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        write_together({folder / name: content for name, content in files.items()})
+    finally:
+        if not existed:
+            with suppress(OSError):
+                folder.rmdir()  # it is empty if the write failed
 
 
 def inert(text: str) -> str:

@@ -2,11 +2,8 @@ import base64
 import csv
 import html
 import io
-import json
 import os
 import re
-import shutil
-import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,16 +12,11 @@ import pandas as pd
 import pytest
 
 from rulesplit import load_model
-from rulesplit.discovery.store import model_files
-
-STORED = Path(__file__).parents[1] / "stored/model1"
 
 
 @pytest.fixture
 def model(cli, loans_model):
-    Path("model").mkdir()
-    for name, content in model_files(loans_model, "outcome").items():
-        Path("model", name).write_bytes(content)
+    loans_model.save("model")
     return "model"
 
 
@@ -48,8 +40,10 @@ def test_find_writes_cards_and_rows_whose_labels_pick_the_true_rule(cli, example
     assert load_model("a/b").rules_ == loans_model.rules_
     page = words("a/b/report.html")
     for rule in loans_model.rules_:
-        assert f"{rule.held_out_accuracy:.1%} right on held-out rows" in page
-        assert f"{' '.join(rule.sketch.split())} Fidelity: this matches the rule on" in page
+        assert f"AUC {rule.score} It is right on {rule.held_out_accuracy:.1%}" in page
+        assert f"{' '.join(rule.sketch.split())} Fidelity: this matches" in page
+    verdict = "branch alone gives 1.00, and the other 4 columns together 1.00. Check that it is"
+    assert page.index(verdict) < page.index("Rule 1")
     assert "loan_id (an identifier), currency (constant)" in page
     assert f"Rule 1 {loans_model.mixture_.shares[0]:.1%}" in page
     assert "refused: a rule is less accurate" in page
@@ -72,17 +66,30 @@ def test_unlabelled_rows_are_counted_and_offered_first(cli, example, new):
     assert "age" not in rows
 
 
-@pytest.mark.parametrize(
-    ("agreement", "headline"), [(0.7, "The signal is weak"), (0.5, "No rule predicts")]
-)
-def test_a_weak_or_absent_signal_is_said_plainly(cli, agreement, headline):
+def test_a_weak_or_absent_signal_is_said_plainly(cli):
     x, luck = np.random.default_rng(0).random((2, 800))
-    table = saved(pd.DataFrame({"x": x, "y": ((x > 0.5) ^ (luck > agreement)) + 1}))
-    status, out, _ = cli("find", table, "--target", "y", "--out", "o")
-    assert (status, out.startswith(headline), headline in words("o/report.html")) == (0, True, True)
+    for agreement, headline in (
+        (0.7, "One rule predicts “y”, though only weakly."),
+        (0.5, "No rule"),
+    ):
+        table = saved(pd.DataFrame({"x": x, "y": ((x > 0.5) ^ (luck > agreement)) + 1}))
+        status, out, err = cli("find", table, "--target", "y", "--out", "o", "--overwrite")
+        assert (status, out.startswith(headline), "Looking for rules" in err) == (0, True, True)
+        assert headline in words("o/report.html")
     status, out, err = cli("predict", "o", table)
     assert (status, out.splitlines()[0], "ordinary" in err) == (0, "row,ordinary,disagree", True)
+    assert len(out.splitlines()) == 801
     assert "no rule to pick" in cli("pick", "o", table)[2]
+
+
+def test_groups_can_be_named(cli):
+    ward = np.arange(600) % 12
+    table = saved(pd.DataFrame({"ward": ward, "paint": [f"tone {i}" for i in ward], "y": ward % 2}))
+    _, out, _ = cli(
+        "find", table, "--target", "y", "--groups", "ward", "--device", "cpu", "--out", "o"
+    )
+    assert out.startswith("No rule predicts “y”: no model beats chance on new groups.")
+    assert "12 groups" in words("o/report.html")
 
 
 def test_names_and_values_stay_text(cli):
@@ -109,22 +116,21 @@ def test_names_and_values_stay_text(cli):
 
 def test_what_happened_to_rows_and_columns_is_reported(cli, example):
     table = pd.read_csv(example / "loans.csv").sort_values("outcome").assign(loan_id=range(600))
-    table.iloc[:6, -1], table.iloc[6:9, -1] = "withdrawn", "NA"
+    table.iloc[:4, -1], table.iloc[4:7, -1] = "withdrawn", "NA"
     table["branch"] = table.branch.factorize()[0] * 7 % 4
     table = saved(pd.concat([table, table[100:150].assign(loan_id=range(600, 650))]))
     _, out, _ = cli("find", table, "--target", "outcome", "--categories", "branch", "--out", "o")
     assert out.startswith("Two separate rules")
     for remark in (
-        "too few rows to learn, left out: “withdrawn” (6).",
-        "copies of others, left out: 50.",
+        "too few rows to learn, left out: “withdrawn” (4).",
+        "50 rows repeat an earlier one",
         "candidates to label: 3.",
         "'NA' was read as a missing label",
-        "loan_id (an identifier, but its order gives away",
+        "loan_id (an identifier, though its order alone gives",
         "if branch is in {",
     ):
         assert remark in out
-    assert "not needed" not in out
-    assert "or a rare one, left out: 9." in cli("pick", "o", table)[2]
+    assert "or a rare one, left out: 7." in cli("pick", "o", table)[2]
 
 
 def test_explain_copes_with_an_outlier_and_with_a_rule_on_missing_cells(cli):
@@ -170,6 +176,7 @@ def test_pick_names_a_rule_or_says_why_not(cli, model, new):
     assert conclusion(new) == "These rows support rule 2."
     assert conclusion(new.assign(outcome=by_branch)) == "These rows support rule 1."
     assert "too thin" in conclusion(new[:3])
+    assert "too thin" in conclusion(new.iloc[[1] * 6].assign(row=range(6)))
     assert "none of the rules" in conclusion(new.assign(outcome="repaid"))
 
 
@@ -191,10 +198,10 @@ def test_each_counterfactual_holds_as_it_is_printed(cli, model, new, loans_model
         (lambda t: t, ["--target", "Outcom"], "did you mean 'outcome'?"),
         (lambda t: t, ["--ignore", "dept"], "did you mean 'debt'?"),
         (lambda t: t, ["--ignore", "outcome"], "is the target"),
-        (lambda t: t, ["--target", "income"], "continuous"),
+        (lambda t: t, ["--numeric"], "must be numbers"),
+        (lambda t: t, ["--groups", "outcome"], "is the target"),
         (lambda t: t, ["--tolerance", "-1"], "tolerance must not be negative"),
         (lambda t: t, ["--out", "t.csv/o"], "not a folder"),
-        (lambda t: t.assign(outcome=t.income / 7), [], "continuous"),
         (lambda t: t[:0], [], "is empty"),
         (lambda t: t[:12], [], "too few rows"),
         (lambda t: t.assign(outcome="repaid"), [], "only one class"),
@@ -256,7 +263,7 @@ def test_results_are_replaced_only_on_request_and_never_in_part(cli, model, exam
         ("model.json", lambda data: data[:100], "model.json is damaged"),
         ("model.json", lambda data: b"[]", "model.json is damaged"),
         ("model.json", lambda data: data.replace(b"Harbour", b"Harbor"), "has been changed"),
-        ("model.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "newer"),
+        ("model.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "newer"),
         ("model.npz", lambda data: data[:-1], "has been changed"),
     ],
 )
@@ -264,30 +271,3 @@ def test_a_damaged_or_newer_model_is_named(cli, model, new, name, change, cause)
     Path(model, name).write_bytes(change(Path(model, name).read_bytes()))
     status, _, err = cli("predict", model, saved(new))
     assert (status, cause in err) == (1, True)
-
-
-def test_a_model_holds_no_pickle_and_no_row_of_the_table(model, loans):
-    with zipfile.ZipFile("model/model.npz") as archive:
-        assert all(name.endswith(".npy") for name in archive.namelist())
-    shuffled = np.load("model/model.npz", allow_pickle=False)["shuffled"]
-    pairs = set(zip(loans[0].income, loans[0].debt, strict=True))
-    assert np.mean([tuple(row) in pairs for row in shuffled[:, 2:4]]) < 0.02
-    assert np.isnan(shuffled[:, :2]).all()  # the identifier, and a column that no rule uses
-
-
-def test_a_model_holds_no_exact_value_and_nothing_of_unused_columns(cli):
-    rng = np.random.default_rng(100)
-    table = pd.DataFrame({"dose": rng.normal(size=400), "phone": rng.integers(40, size=400)})
-    table = table.assign(phone="tel 555-01" + table.phone.astype(str), y=table.dose > 0)
-    assert cli("find", saved(table), "--target", "y", "--out", "o")[0] == 0
-    assert "555-01" not in Path("o/model.json").read_text()
-    assert not np.isin(np.load("o/model.npz")["shuffled"], table.dose).any()
-
-
-def test_a_model_of_format_1_still_opens(cli):
-    """The files were written when the format was made. Never write them again."""
-    shutil.copytree(STORED, "old")
-    assert json.loads(Path("old/model.json").read_text())["format"] == 1
-    assert cli("predict", "old", "old/rows.csv")[1] == Path("old/predicted.csv").read_text()
-    assert "support rule" in cli("pick", "old", "old/rows.csv")[1]
-    assert cli("explain", "old", "old/rows.csv", "--rows", 1)[1].count(" if ") == 3

@@ -1,19 +1,17 @@
 """`rulesplit find`: from a person's table to a model and a report."""
 
-import sys
 from argparse import Namespace
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from rulesplit.cli.files import open_given, refuse_existing, say
-from rulesplit.data.kinds import ENOUGH_ROWS
-from rulesplit.data.schema import alike_but_for_case, as_text
-from rulesplit.data.table_files import tidy
-from rulesplit.data.target import number_classes
+from rulesplit.cli.files import note, open_given, say
 from rulesplit.errors import RuleSplitError, require_count
-from rulesplit.files import write_together
+from rulesplit.files import refuse_existing, write_folder
+from rulesplit.tables.files import tidy
+from rulesplit.tables.labels import as_numbers, number_classes
+from rulesplit.tables.schema import alike_but_for_case, as_text
+from rulesplit.tables.sizes import FEWEST_ROWS, MOST_CLASSES
 
 WRITTEN = ("model.json", "model.npz", "report.html", "label_next.csv")
 FEWEST_IN_A_CLASS = 5
@@ -30,63 +28,64 @@ def find(options: Namespace) -> None:
         for names in (options.ignore, options.keep, options.categories)
     )
     file = open_given(options, [target])
-    file.require([target, *ignored, *kept, *coded])
-    if target in ignored:
-        raise RuleSplitError(f"{target!r} is the target, so it cannot be ignored")
+    grouping = tidy(options.groups) if options.groups else None
+    file.require([target, *ignored, *kept, *coded, *filter(None, [grouping])])
+    if target in [*ignored, grouping]:
+        raise RuleSplitError(f"{target!r} is the target, so it cannot be ignored or mark groups")
     kinds = {
         name: "category" if name in coded else None for name in file.cells if name not in ignored
     }
-    table = file.take(kinds | {target: "label"}, options.decimal, options.dates)
+    kinds |= {target: "label"} | ({grouping: "category"} if grouping else {})
+    table = file.take(kinds, options.decimal, options.dates)
     table = table.astype({name: "category" for name in coded if name in table and name != target})
-    labels = table.pop(target)
+    labels, groups = table.pop(target), table.pop(grouping) if grouping else None
     if not table.shape[1]:
         raise RuleSplitError(f"{options.table} has no column to predict {target!r} from")
-    known = _known_labels(labels)
+    known, numeric = _known_labels(labels, options.numeric)
 
-    # torch takes seconds to import, so bad input is refused first.
-    from rulesplit.discovery.classifier import RuleSplitClassifier
-    from rulesplit.discovery.store import model_files
-    from rulesplit.report.findings import Account
+    # These take a second or two to import, so bad input is refused first.
+    from rulesplit.models.estimators import RuleSplitClassifier, RuleSplitRegressor
+    from rulesplit.report.findings import Digest
 
-    print(f"Searching {len(known):,} rows and {table.shape[1]} columns ...", file=sys.stderr)
-    model = RuleSplitClassifier(
-        options.rules,
+    note(f"Searching {len(known):,} rows and {table.shape[1]} columns")
+    model = RuleSplitRegressor() if numeric else RuleSplitClassifier(device=options.device)
+    model.set_params(
+        n_rules=options.rules,
         tolerance=options.tolerance,
         keep=[name for name in kept if name in table],
         random_state=options.seed,
     )
-    model.fit(table if len(known) == len(table) else table.loc[known.index], known.to_numpy())
-    notes = file.notes + ([f"Columns ignored: {', '.join(ignored)}."] if ignored else [])
-    account = Account(
-        model.findings_, options.table.name, table, labels, notes, options.rules != "auto"
+    labelled = labels.notna().to_numpy()
+    model.search(
+        table, labelled, known.to_numpy(), target, groups, lambda stage: note(f"  {stage} ...")
     )
-    files = account.files() | model_files(model, target)
-
-    refuse_existing([out / name for name in files], options.overwrite)
-    existed = out.exists()
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        write_together({out / name: content for name, content in files.items()})
-    finally:
-        if not existed:
-            with suppress(OSError):
-                out.rmdir()  # it is empty if the write failed
-    say(f"{account.text()}\nReport: {out / 'report.html'}")
+    notes = file.notes + ([f"Columns ignored: {', '.join(ignored)}."] if ignored else [])
+    if unlabelled := len(table) - len(known):
+        notes.append(f"Rows with no label, used only as candidates to label: {unlabelled:,}.")
+    note("  Writing the report ...")
+    write_folder(out, model.files(options.table.name, notes), options.overwrite)
+    text = Digest(model.findings_, notes, options.rules != "auto").text()
+    say(f"{text}\nReport: {out / 'report.html'}")
 
 
-def _known_labels(labels: pd.Series) -> pd.Series:
-    """The labels that are there, if they are fit to learn from."""
+def _known_labels(labels: pd.Series, numeric: bool) -> tuple[pd.Series, bool]:
+    """The labels that are there, if they are fit to learn from, and whether they are a number."""
     known = labels.dropna()
-    if len(known) < ENOUGH_ROWS:
+    if len(known) < FEWEST_ROWS:
         raise RuleSplitError(
             f"too few rows: {len(known)} have a value for {labels.name!r}, "
-            f"and at least {ENOUGH_ROWS} are needed"
+            f"and at least {FEWEST_ROWS} are needed"
         )
     known = known.astype(object).infer_objects()
+    numeric |= known.dtype.kind in "iuf" and bool(
+        known.nunique() > MOST_CLASSES or (known % 1).any()
+    )
     try:
-        number_classes(known.to_numpy())
+        (as_numbers if numeric else number_classes)(known.to_numpy())
     except RuleSplitError as error:
         raise RuleSplitError(f"column {labels.name!r}: {error}") from None
+    if numeric:
+        return known, True
     if known.dtype.kind == "f":
         known = known.astype(int)
     elif known.dtype.kind not in "biu":
@@ -103,4 +102,4 @@ def _known_labels(labels: pd.Series) -> pd.Series:
             f"too few rows: the class {as_text(counts.index[1])!r} has {counts.iloc[1]}, "
             f"and two classes need {FEWEST_IN_A_CLASS} each"
         )
-    return known
+    return known, False

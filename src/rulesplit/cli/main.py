@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from rulesplit.errors import RuleSplitError
+from rulesplit.training.recipe import DEVICES
 
 
 def main() -> None:
@@ -64,13 +65,15 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     find = on_table("find", "find the separate rules that predict a column of your table")
-    find.add_argument("--target", required=True, metavar="COLUMN", help="the label to predict")
+    find.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
     find.add_argument("--out", required=True, type=Path, metavar="FOLDER", help="for the results")
+    find.add_argument("--groups", metavar="COLUMN", help="says which rows belong together")
+    find.add_argument("--numeric", action="store_true", help="the target is a number, not a class")
     find.add_argument("--rules", type=_count, default="auto", metavar="N", help="default: auto")
     for option, purpose in (
         ("--ignore", "columns to leave out"),
         ("--categories", "columns whose numbers are only codes"),
-        ("--keep", "columns to use although they look like identifiers or copies"),
+        ("--keep", "columns to use although they look like leaks, identifiers or copies"),
     ):
         find.add_argument(
             option, nargs="+", action="extend", default=[], metavar="COLUMN", help=purpose
@@ -83,6 +86,9 @@ def _parser() -> argparse.ArgumentParser:
         help="how far a rule's accuracy may trail the best model's; default: %(default)s",
     )
     find.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    find.add_argument(
+        "--device", choices=DEVICES, default="auto", help="for rules that share columns"
+    )
 
     predict = on_table("predict", "give each rule's label, and flag the rows where they disagree")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")

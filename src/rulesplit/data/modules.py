@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.utils.data import DataLoader
 
@@ -19,7 +19,6 @@ from rulesplit.seeds import derive_seed
 
 Batch = tuple[Tensor, Tensor, Tensor]  # rows, their labels, and their numbers
 ScoredBatch = tuple[Tensor, dict[str, Tensor]]  # rows, and each rule's labels of them
-BALANCED_ROWS = 150_000
 
 
 def one_batch(batch: Any) -> DataLoader[Any]:
@@ -109,20 +108,6 @@ class RowsDataModule(pl.LightningDataModule):
     def _on_device(self, values: ArrayLike) -> Tensor:
         device = self.trainer.strategy.root_device if self.trainer else None
         return torch.as_tensor(values, device=device)
-
-
-class TableDataModule(RowsDataModule):
-    """A table's codes, which may be missing, and class numbers.
-
-    Rows of smaller classes are repeated until every class is as large as the largest.
-    """
-
-    def __init__(self, codes: Floats, y: NDArray[np.intp], seed: int = 0) -> None:
-        counts = np.bincount(y)
-        each = min(counts.max(), BALANCED_ROWS // len(counts))
-        rows = np.concatenate([np.resize(np.flatnonzero(y == c), each) for c in range(len(counts))])
-        super().__init__(rows[:, None], y[rows] > 0, seed=seed)
-        self.x, self.y = np.ascontiguousarray(codes[rows]), y[rows]
 
 
 class KnownRulesDataModule(RowsDataModule):

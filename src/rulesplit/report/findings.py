@@ -1,139 +1,159 @@
 """What `rulesplit find` shows: a page with a card for each rule, and a few lines for a terminal."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from rulesplit.data.schema import alike_but_for_case, as_text, encode
-from rulesplit.discovery.counterfactuals import counterfactual
-from rulesplit.discovery.findings import Findings
-from rulesplit.discovery.sample import Classes
-from rulesplit.files import csv_text
-from rulesplit.report.next_rows import contested_rows, labelling_sheet
+from rulesplit.analysis.cards import Card
+from rulesplit.analysis.findings import Findings, Rule, Suspect
+from rulesplit.analysis.next_rows import Contested
 from rulesplit.report.pictures import rule_picture
-from rulesplit.report.templates import REPORT, render
+from rulesplit.report.templates import render
+from rulesplit.search.scores import short
+from rulesplit.search.targets import Classes
+from rulesplit.tables.schema import Column, Name, alike_but_for_case
 
-LABEL_NEXT = "label_next.csv"
 NUMBERS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")
+MOST_LISTED = 12
+THROUGH = {
+    "value": "",
+    "gaps": ", just by whether it is missing",
+    "prefix": ", by how it starts",
+    "order": ", by the order of the rows",
+}
 
 
 @dataclass(frozen=True)
-class Account:
-    """The findings, with the table that they came from. `labels` may have gaps."""
+class Digest:
+    """The findings in words. `forced` says whether the number of rules was given."""
 
     findings: Findings
-    source: str
-    table: pd.DataFrame
-    labels: pd.Series
-    notes: list[str]
-    forced: bool  # whether the number of rules was given
+    notes: Sequence[str]
+    forced: bool
 
     @property
     def headline(self) -> str:
-        findings, target = self.findings, f"“{self.labels.name}”"
+        findings, target = self.findings, f"“{self.findings.target}”"
         count = len(findings.rules)
-        number = NUMBERS[count] if count < len(NUMBERS) else str(count)
         if findings.signal == "none":
-            return f"No rule predicts {target}: no model beats chance on the held-out rows."
-        if findings.signal == "weak":
-            return f"The signal is weak: no rule predicts {target} well."
-        if self.forced and findings.steps[-1].objection:
+            return f"No rule predicts {target}: no model beats chance on {findings.held_out}."
+        if self.forced and self._objection:
             return f"The table does not hold {count} good rules for {target}."
-        if count == 1:
-            return f"One rule predicts {target}."
-        return f"{number} separate rules each predict {target}."
+        weakly = ", though only weakly" * (findings.signal == "weak")
+        if count < 2:
+            return f"{NUMBERS[count]} rule predicts {target}{weakly * count}."
+        number = NUMBERS[count] if count < len(NUMBERS) else count
+        return f"{number} separate rules each predict {target}{weakly}."
+
+    @property
+    def suspects(self) -> list[str]:
+        """A sentence on each, and then what to do."""
+        suspects = self.findings.suspects
+        lines = [self._suspect(each) for each in suspects]
+        if any(each.through != "order" for each in suspects):
+            advice = f"Check that {'each' if len(lines) > 1 else 'it'} is known before the outcome."
+            lines[-1:] = [lines[-1], advice] if len(lines) > 1 else [f"{lines[0]} {advice}"]
+        return lines
 
     @property
     def remarks(self) -> list[str]:
-        """What qualifies the headline, then what happened to the rows and the columns."""
-        findings, lines = self.findings, []
-        if findings.signal != "strong":
-            scores = zip(findings.class_names, findings.class_accuracy, strict=True)
-            listed = ", ".join(f"{score:.0%} of “{name}”" for name, score in scores)
-            lines.append(
-                f"On the held-out rows, the best model is right on {listed}; "
-                f"guessing gives {1 / len(findings.classes):.0%}."
-            )
+        """What qualifies the rules, then what happened to the rows and the columns."""
+        findings, target, lines = self.findings, self.findings.rule_set.target, []
         if self.forced:
-            objection = findings.steps[-1].objection
-            doubt = f", although {objection}" if objection else ", and there may be more"
+            doubt = (
+                f", although {self._objection}" if self._objection else ", and there may be more"
+            )
             lines.append(f"The number of rules was given{doubt}.")
-        labelled, held = self.labels.count(), len(findings.held_out_rows)
+        if findings.rules and findings.falls_back:
+            lines.append(
+                "Suspects are kept out of the other rules. An ordinary model that blends them in "
+                f"gives {self.score(findings.ordinary)}."
+            )
+        scale = "0 is no better than the mean" if not target.chance else ".5 is chance"
+        rows = f"{findings.n_searched:,} of the " * (findings.n_searched < findings.n_rows)
         lines.append(
-            f"Of {len(self.table):,} rows, {findings.n_training_rows:,} were used for training "
-            f"and {held:,} were held out."
+            f"Scores are {target.measure} ({scale}, 1 is perfect) with a 95% interval, "
+            f"cross-validated on {rows}{findings.n_rows:,} rows."
         )
-        if rare := findings.rare:
-            listed = ", ".join(f"“{name}” ({count})" for name, count in rare.items())
+        if isinstance(target, Classes) and target.rare:
+            listed = ", ".join(f"“{name}” ({count})" for name, count in target.rare.items())
             lines.append(f"Classes with too few rows to learn, left out: {listed}.")
-        if findings.n_repeats:
-            lines.append(f"Rows that are copies of others, left out: {findings.n_repeats:,}.")
-        counted = held + findings.n_training_rows + findings.n_repeats + sum(rare.values())
-        if spare := labelled - counted:
-            lines.append(f"The rows are a random sample of each class; {spare:,} were not needed.")
-        if unlabelled := len(self.table) - labelled:
-            lines.append(f"Rows with no label, used only as candidates to label: {unlabelled:,}.")
-        if aside := [f"{c.title} ({c.aside})" for c in findings.columns if c.aside]:
-            lines.append(f"Columns set aside: {', '.join(aside)}.")
-        if any(column.aside not in ("", "constant", "empty") for column in findings.columns):
-            lines[-1] += " To use one, name it after --keep."
-        if merged := [column.title for column in findings.columns if column.parts]:
-            lines.append(f"One-hot columns, each set read as one category: {', '.join(merged)}.")
-        for column in findings.columns:
+        if aside := [f"{listing([name])} ({why})" for name, why in findings.set_aside.items()]:
+            lines.append(f"Columns that no rule may read: {', '.join(aside)}.")
+        for column in findings.rule_set.columns:
+            if column.parts:
+                lines.append(f"The one-hot columns {column.title} are read as one category.")
             if pair := alike_but_for_case(column.levels):
                 lines.append(f"In {column.title}, {pair[0]!r} and {pair[1]!r} count as different.")
-        return lines + self.notes
+        return [*lines, *self.notes]
+
+    def score(self, rule: Rule) -> str:
+        if not rule.score:
+            return f"accuracy {short(rule.held_out_accuracy, 3)}"
+        return f"{self.findings.rule_set.target.measure} {rule.score}"
+
+    def stand_ins(self, rule: Rule) -> list[str]:
+        """A sentence for each of the rule's columns that others can replace."""
+        options: dict[tuple[Name, ...], list[str]] = {}
+        for each in rule.stand_ins:
+            options.setdefault(each.replace, []).append(
+                " with ".join(listing([c]) for c in each.columns)
+            )
+        return [
+            f"Stand-ins{'' if {*old} == {*rule.columns} else f' for {listing(old)}'}, "
+            f"which carry the same signal: {'; '.join(new)}"
+            for old, new in options.items()
+        ]
 
     def text(self) -> str:
         """For a terminal."""
-        lines = [self.headline]
-        for title, rule in zip(self.findings.titles, self.findings.described, strict=False):
-            columns = ", ".join(map(str, rule.columns))
-            score = f"{rule.held_out_accuracy:.3f} on held-out rows"
-            if abs(rule.held_out_accuracy - rule.balanced_accuracy) > 0.02:
-                score += f" ({rule.balanced_accuracy:.3f} as a mean over the classes)"
-            lines += ["", f"{title}: {score}, from {columns}"]
+        findings = self.findings
+        lines = [self.headline, *findings.structure]
+        if findings.suspects:
+            lines += ["", "Suspects:" if len(findings.suspects) > 1 else "Suspect:"]
+            lines += [f"  {line}" for line in self.suspects]
+        for title, rule in zip(findings.titles, findings.described, strict=True):
+            lines += ["", f"{title}: {self.score(rule)}, from {listing(rule.columns)}"]
             lines += [f"  {line}" for line in rule.sketch.splitlines()]
-            lines[-1] += f"   (matches the rule on {rule.fidelity:.1%})"
+            lines[-1] += f"   (matches the rule {rule.fidelity:.1%})"
+            lines += [f"  {line}" for line in self.stand_ins(rule)]
         return "\n".join([*lines, "", *self.remarks])
 
-    def files(self) -> dict[str, bytes]:
-        """The page, and the rows to label next. With fewer than two rules there are none."""
-        findings = self.findings
-        rows = np.flatnonzero(self.labels.notna())[findings.held_out_rows[:2000]]
-        cards = [self._card(member, rows) for member in range(len(self.findings.titles))]
-        contested = contested_rows(findings, self.table, self.labels)
-        page = render(
-            "findings.html",
-            account=self,
-            findings=findings,
-            cards=cards,
-            contested=contested,
-            used=list(dict.fromkeys(name for rule in findings.rules for name in rule.columns)),
-        )
-        sheet = labelling_sheet(contested, list(self.table.columns), str(self.labels.name))
-        return {REPORT: page.encode(), LABEL_NEXT: csv_text(sheet).encode("utf-8-sig")}
+    @property
+    def _objection(self) -> str:
+        """To the rules as they were given."""
+        count = len(self.findings.rules)
+        return next((step.objection for step in self.findings.steps[:count] if step.objection), "")
 
-    def _card(self, member: int, rows: Classes) -> dict[str, Any]:
-        findings, held = self.findings, self.table.iloc[rows]
-        rule = findings.described[member]
-        x = encode(findings.columns, held, findings.positions(rule))
-        y = pd.Index(findings.class_names).get_indexer(list(map(as_text, self.labels.iloc[rows])))
-        picture = base64.b64encode(rule_picture(findings, member, x, y)).decode()
-        for row in range(min(3, len(held))):
-            if (example := counterfactual(findings, member, held.iloc[[row]])).changes:
-                break
-        return {
-            "title": self.findings.titles[member],
-            "rule": rule,
-            "columns": [
-                (findings.columns[i].title, rule.importances[findings.columns[i].name])
-                for i in findings.positions(rule)
-            ],
-            "picture": f"data:image/svg+xml;base64,{picture}",
-            "row": held.index[row],
-            "example": example,
-        }
+    @staticmethod
+    def _suspect(suspect: Suspect) -> str:
+        name, through = listing([suspect.column]), THROUGH[suspect.through]
+        text = f"`{name}` alone gives {short(suspect.alone.value)}{through}"
+        if not suspect.others:
+            return f"{text}."
+        others = f"{suspect.n_others} columns together" if suspect.n_others > 1 else "column"
+        return f"{text}, and the other {others} {short(suspect.others.value)}."
+
+
+def listing(names: Sequence[Name]) -> str:
+    more = f" and {len(names) - MOST_LISTED} more" * (len(names) > MOST_LISTED)
+    return ", ".join(Column(name).title for name in names[:MOST_LISTED]) + more
+
+
+def findings_page(
+    digest: Digest, source: str, cards: list[Card], contested: list[Contested]
+) -> str:
+    findings, target = digest.findings, digest.findings.rule_set.target
+    pictures = [
+        base64.b64encode(rule_picture(card, target, findings.target)).decode() for card in cards
+    ]
+    return render(
+        "findings.html",
+        digest=digest,
+        findings=findings,
+        source=source,
+        classes=isinstance(target, Classes),
+        cards=list(zip(cards, pictures, strict=True)),
+        contested=contested,
+        used=list(dict.fromkeys(name for rule in findings.rules for name in rule.columns)),
+    )

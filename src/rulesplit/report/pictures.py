@@ -1,4 +1,4 @@
-"""A picture of one rule, over its one or two strongest columns."""
+"""A picture of one rule, over one or two of its inputs."""
 
 import io
 import warnings
@@ -6,111 +6,104 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.colors import to_rgb
+from matplotlib.colors import Normalize, to_rgb
 from matplotlib.lines import Line2D
 
-from rulesplit.data.problems import Floats
-from rulesplit.data.schema import Column
-from rulesplit.discovery.findings import Findings
-from rulesplit.discovery.sample import Classes
+from rulesplit.analysis.cards import Axis, Card
+from rulesplit.arrays import Floats
 from rulesplit.report.panels import panels
+from rulesplit.search.targets import Classes, Target
 
-SIDE = 48  # of the grid
-BACKGROUND = 24  # shuffled rows, over which the rule's other columns are averaged
-MOST_LEVELS = 14
-MOST_DOTS = 400
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 # Text stays text: the browser has fonts for any script, and a $ starts no formula.
 STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "rule", "text.parse_math": False}
 
 
-class Axis:
-    """A grid along one column, and the places of rows on it."""
-
-    def __init__(self, column: Column, codes: Floats) -> None:
-        self.column = column
-        values, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-        self.named = column.kind in ("category", "flag") or len(values) <= 4
-        if self.named:
-            self.grid = np.sort(values[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])
-            if np.isnan(codes).mean() > 0.02:
-                self.grid = np.append(self.grid, np.nan)
-            self.limits = -0.5, len(self.grid) - 0.5
-        else:
-            low, high = np.nanquantile(codes, [0.005, 0.995])
-            low, high = (low, high) if low < high else (values[0], values[-1])
-            self.limits = low - (high - low) / 30, high + (high - low) / 30
-            self.grid = np.linspace(*self.limits, 2 * SIDE + 1)[1::2]
-
-    def place(self, codes: Floats, rng: np.random.Generator) -> Floats:
-        if not self.named:
-            return codes
-        same = np.isclose(codes[:, None], self.grid, rtol=0, equal_nan=True)
-        return np.where(same.any(1), same.argmax(1) + rng.uniform(-0.3, 0.3, len(codes)), np.nan)
-
-    def label(self, axis: Any) -> None:
-        axis.set_label_text(_short(self.column.title, 50))
-        if self.named:
-            axis.set_ticks(range(len(self.grid)), [_short(self.column.show(v)) for v in self.grid])
-        elif self.column.kind == "date":
-            days = np.linspace(*self.limits, 7)[1::2].round()
-            axis.set_ticks(days, [self.column.show(day) for day in days])
-        else:
-            axis.get_major_locator().set_params(nbins=5)
-
-
-def rule_picture(findings: Findings, member: int, x: Floats, y: Classes) -> bytes:
-    """An SVG of the rule's mean prediction, under some of the held-out rows (x, y)."""
-    shown = findings.positions(findings.described[member])[:2]
-    axes = [Axis(findings.columns[i], findings.shuffled[:, i]) for i in shown]
-    grid = np.stack(np.meshgrid(*(axis.grid for axis in axes)), axis=-1)
-    network = findings.ensemble.only([member])
-    mean = np.zeros((grid[..., 0].size, len(findings.classes)))
-    others = findings.shuffled[: BACKGROUND if len(network.columns_seen()) > len(shown) else 1]
-    for other in others:
-        rows = np.tile(other, (len(mean), 1))
-        rows[:, shown] = grid.reshape(-1, len(shown))
-        mean += network.probabilities(rows)[:, 0] / len(others)
-
-    count, rng = len(findings.classes), np.random.default_rng(0)
-    many = mpl.colormaps["turbo"](np.linspace(0, 1, count))[:, :3]
-    colours = np.array([to_rgb(c) for c in COLOURS[:count]]) if count <= len(COLOURS) else many
-    places = [axis.place(x[:MOST_DOTS, i], rng) for axis, i in zip(axes, shown, strict=True)]
-    dots = colours[y[:MOST_DOTS]]
+def rule_picture(card: Card, target: Target, name: str) -> bytes:
+    """An SVG of the rule's mean prediction of the target so named, under some of the rows."""
+    rng, (across, *upward) = np.random.default_rng(0), card.axes
+    places = [_places(axis, rng)[: len(card.y)] for axis in card.axes]
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, [[plot]] = panels(1, 1, 4.6, 3.7)
-        if len(axes) == 2:
-            image = 1 - 0.35 * (1 - mean @ colours).reshape(*grid.shape[:2], 3)
-            extent = (*axes[0].limits, *axes[1].limits)
-            plot.imshow(
-                image.clip(0, 1), origin="lower", extent=extent, aspect="auto", interpolation="none"
-            )
-            plot.scatter(*places, 9, dots, linewidths=0)
-            axes[1].label(plot.yaxis)
-            plot.set_ylim(axes[1].limits)
+        if isinstance(target, Classes):
+            _draw_classes(plot, card, places, [_short(name) for name in target.names], rng)
         else:
-            _one_column(plot, axes[0], mean, colours)
-            plot.scatter(places[0], rng.uniform(-0.14, -0.04, len(dots)), 7, dots, linewidths=0)
-        axes[0].label(plot.xaxis)
-        plot.set_xlim(axes[0].limits)
-        if axes[0].named and sum(len(t.get_text()) + 2 for t in plot.get_xticklabels()) > 44:
+            _draw_number(plot, card, places, _short(name, 40))
+        for axis in upward:
+            _label(axis, plot.yaxis)
+            plot.set_ylim(axis.limits)
+        _label(across, plot.xaxis)
+        plot.set_xlim(across.limits)
+        if across.named and sum(len(t.get_text()) + 2 for t in plot.get_xticklabels()) > 44:
             plot.tick_params("x", labelrotation=90)
-        keys = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
-        names = [_short(name) for name in findings.class_names]
-        figure.legend(keys, names, loc="outside upper center", ncols=min(count, 4), frameon=False)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return buffer.getvalue()
 
 
-def _one_column(plot: Any, axis: Axis, mean: Floats, colours: Floats) -> None:
-    for shares, below, colour in zip(mean.T, (mean.cumsum(1) - mean).T, colours, strict=True):
-        if axis.named:
-            plot.bar(range(len(shares)), shares, bottom=below, color=colour, alpha=0.6)
-        else:
-            plot.plot(axis.grid, shares, color=colour)
-    plot.set(ylabel="probability", ylim=(-0.17, 1.03), yticks=[0, 0.5, 1])
+def _draw_classes(
+    plot: Any, card: Card, places: list[Floats], names: list[str], rng: np.random.Generator
+) -> None:
+    count, axis = len(names), card.axes[0]
+    many = mpl.colormaps["turbo"](np.linspace(0, 1, count))[:, :3]
+    colours = np.array([to_rgb(c) for c in COLOURS[:count]]) if count <= len(COLOURS) else many
+    dots = colours[card.y.astype(int)]
+    if len(card.axes) == 2:
+        _shade(plot, card, (1 - 0.35 * (1 - card.mean @ colours)).clip(0, 1))
+        plot.scatter(*places, 9, dots, linewidths=0)
+    else:
+        below = card.mean.cumsum(1) - card.mean
+        for shares, bottom, colour in zip(card.mean.T, below.T, colours, strict=True):
+            if axis.named:
+                plot.bar(range(len(shares)), shares, bottom=bottom, color=colour, alpha=0.6)
+            else:
+                plot.plot(axis.grid, shares, color=colour)
+        plot.set(ylabel="probability", ylim=(-0.17, 1.03), yticks=[0, 0.5, 1])
+        plot.scatter(places[0], rng.uniform(-0.14, -0.04, len(dots)), 7, dots, linewidths=0)
+    keys = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
+    plot.figure.legend(keys, names, loc="outside upper center", ncols=min(count, 4), frameon=False)
+
+
+def _draw_number(plot: Any, card: Card, places: list[Floats], name: str) -> None:
+    axis, mean = card.axes[0], card.mean[:, 0]
+    if len(card.axes) == 2:
+        scale = Normalize(*np.quantile(card.y if len(card.y) else mean, [0.02, 0.98]))
+        plot.figure.colorbar(_shade(plot, card, mean, norm=scale), ax=plot, label=name)
+        plot.scatter(*places, 12, card.y, norm=scale, edgecolors="white", linewidths=0.3)
+    else:
+        plot.scatter(places[0], card.y, 7, "#999999", linewidths=0)
+        plot.plot(
+            *((range(len(mean)), mean, "D") if axis.named else (axis.grid, mean)), color=COLOURS[0]
+        )
+        plot.set_ylabel(name)
+
+
+def _shade(plot: Any, card: Card, values: Floats, **style: Any) -> Any:
+    across, upward = card.axes
+    image = values.reshape(len(upward.grid), len(across.grid), *values.shape[1:])
+    extent = (*across.limits, *upward.limits)
+    return plot.imshow(
+        image, origin="lower", extent=extent, aspect="auto", interpolation="none", **style
+    )
+
+
+def _places(axis: Axis, rng: np.random.Generator) -> Floats:
+    if not axis.named:
+        return axis.dots
+    same = np.isclose(axis.dots[:, None], axis.grid, rtol=0, equal_nan=True)
+    return np.where(same.any(1), same.argmax(1) + rng.uniform(-0.3, 0.3, len(same)), np.nan)
+
+
+def _label(axis: Axis, side: Any) -> None:
+    side.set_label_text(_short(axis.column.title, 50))
+    if axis.named:
+        side.set_ticks(range(len(axis.grid)), [_short(axis.column.show(v)) for v in axis.grid])
+    elif axis.column.kind == "date":
+        days = np.linspace(*axis.limits, 7)[1::2].round()
+        side.set_ticks(days, [axis.column.show(day) for day in days])
+    else:
+        side.get_major_locator().set_params(nbins=5)
 
 
 def _short(text: str, most: int = 18) -> str:

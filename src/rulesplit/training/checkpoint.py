@@ -30,17 +30,24 @@ def save_ensemble(ensemble: Ensemble, path: Path) -> None:
 def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ensemble:
     """Read an ensemble for prediction. One trained with your own module needs `member` again."""
     saved = read_checkpoint(Path(path), "ensemble")
-    if saved.get("table"):
-        return TableEnsemble.restore(Recipe(**saved["recipe"]), saved["state_dict"])
-    if saved["custom_member"] and member is None:
+    if saved.get("custom_member") and member is None:
         raise RuleSplitError(
             f"{path} holds custom modules: pass member=, a function that makes one"
         )
-    ensemble = make_ensemble(Recipe(**saved["recipe"]), saved["n_features"], saved["seed"], member)
     try:
-        ensemble.load_state_dict(saved["state_dict"])
+        return restore_ensemble(saved, member)
     except RuntimeError as error:
         raise RuleSplitError(f"the weights in {path} do not fit this kind of member") from error
+
+
+def restore_ensemble(saved: dict[str, Any], member: MemberFactory | None = None) -> Ensemble:
+    """The ensemble that the content of a checkpoint describes."""
+    recipe = Recipe(**saved["recipe"])
+    if saved.get("table"):
+        ensemble: Ensemble = TableEnsemble(recipe, saved["state_dict"])
+    else:
+        ensemble = make_ensemble(recipe, saved["n_features"], saved["seed"], member)
+    ensemble.load_state_dict(saved["state_dict"])
     return ensemble.eval()
 
 

@@ -159,7 +159,7 @@ class Ensemble(WatchedModule):
 
     def log_odds(self, x: Floats) -> NDArray[np.float64]:
         """Each member's log-odds (N, M), for any number of rows."""
-        return self._score(x, lambda rows: self(rows).T)
+        return self._score(x, lambda rows: self(rows).transpose(0, -1))
 
     def pairwise_cos2(self, x: Floats, as_information: bool = False) -> NDArray[np.float64]:
         """The mean over pairs of cos², or of Equation 1's nats, at each row (N,)."""

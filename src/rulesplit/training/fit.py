@@ -1,7 +1,6 @@
 """The one training path, shared by the experiments and the estimator."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,14 +36,13 @@ def fit_ensemble(
     member: MemberFactory | None = None,
     name: str = "ensemble",
     stream: str | None = None,
-    build: Callable[[int, int], Ensemble] | None = None,
+    weight_decay: float = 0.0,
 ) -> Fitted:
     """Train from fresh weights until the objective is `good_enough`, at most `attempts` times.
 
     The attempt with the lowest training objective wins. It is measured on training rows and
     probes that are the same for every attempt, so no true rule takes part in the choice.
     `name` labels the logs. With `seed` it decides the first weights, unless `stream` is given.
-    `build` makes an attempt's ensemble from its number and seed, in place of the recipe's method.
     """
     runtime, started = runtime or Runtime(), time.process_time()
     n_features = data.x.shape[1]
@@ -57,11 +55,9 @@ def fit_ensemble(
         stage = name if attempt == 1 else f"{name}_attempt_{attempt}"
         attempt_seed = derive_seed(seed, stream or name, attempt)
         with runtime.isolated(attempt_seed):
-            if build:
-                ensemble = build(attempt, attempt_seed)
-            else:
-                settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
-                ensemble = make_ensemble(settled, n_features, attempt_seed, member)
+            settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
+            ensemble = make_ensemble(settled, n_features, attempt_seed, member)
+            ensemble.weight_decay = weight_decay
             ensemble.adapt_to(data)
             _check_trainable(ensemble, data.x[:2])
             earlier += runtime.fit(ensemble, data, ensemble.total_steps, stage)

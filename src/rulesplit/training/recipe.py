@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
-from rulesplit.nn.members import ACTIVATIONS
 
 # Each method, and which of the three diversity settings it reads.
 METHODS = {
@@ -16,6 +15,8 @@ METHODS = {
     "divdis": ("lam", "probes"),
     "dbat": ("lam", "probes"),
 }
+ACTIVATIONS = ("quadratic", "relu", "softplus")
+DEVICES = ("auto", "cpu", "cuda")
 STARTS = ("auto", "dense", "columns")
 FEW_COLUMNS = 4  # up to here, dense units lie near every axis
 GRADIENT_WEIGHTS = ("varying", "spread", "equal")
@@ -71,7 +72,7 @@ class Recipe:
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-        require_choice("activation", self.activation, tuple(ACTIVATIONS))
+        require_choice("activation", self.activation, ACTIVATIONS)
         require_choice("logits", self.logits, (1, 2))
         require_choice("start", self.start, STARTS)
         require_choice("schedule", self.schedule, SCHEDULES)

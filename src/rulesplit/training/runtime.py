@@ -19,9 +19,8 @@ from pytorch_lightning.utilities.seed import isolate_rng
 from tqdm import tqdm
 
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
+from rulesplit.training.recipe import DEVICES
 from rulesplit.training.resume import AtomicIO, Checkpoints
-
-DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Describing fitted rules, explaining their answers, and choosing among them."""

@@ -1,1 +1,0 @@
-"""The scikit-learn estimator, and counting, describing and choosing the rules of a table."""

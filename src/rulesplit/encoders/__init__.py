@@ -1,0 +1,1 @@
+"""From raw things to the numbers that a rule reads."""

@@ -1,0 +1,95 @@
+"""From a table to the codes that rules read, and from codes to a rule's inputs."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rulesplit.arrays import Floats, Ints
+from rulesplit.errors import RuleSplitError
+from rulesplit.tables.kinds import describe_columns
+from rulesplit.tables.one_hots import merge_one_hots
+from rulesplit.tables.schema import Column, as_text, encode
+from rulesplit.tables.sizes import FEWEST_ROWS
+from rulesplit.tables.summary import CROWD
+
+MANY = 20  # values. A column with more may name individuals, and one with fewer names kinds
+MOST_LEVELS = 250
+LONGEST_PREFIX = 16
+INDIVIDUALS = "id|key|index|row|no|nr|number|subject|patient|participant|user|customer"
+IDENTIFYING = re.compile(rf"(?i:(^|[\W_])({INDIVIDUALS}))$|[a-z](Id|ID)$|^Unnamed")
+
+# The position of a column; or of two, for the first less the second. A column less itself is 0
+# or missing, so it stands for the column's gaps.
+Input = tuple[int, ...]
+
+
+def read_inputs(x: Floats, inputs: Sequence[Input]) -> Floats:
+    """
+    >>> read_inputs(np.array([[5.0, 3.0]]), [(1,), (0, 1)]).tolist()
+    [[3.0, 2.0]]
+    """
+    values = [x[:, first] - x[:, rest].sum(1) for first, *rest in inputs]
+    return np.array(values).reshape(len(inputs), len(x)).T
+
+
+def table_columns(table: pd.DataFrame) -> list[Column]:
+    """Every column, with one-hot sets as one, and with all of its levels."""
+    columns = describe_columns(table)
+    try:
+        return merge_one_hots(encode(columns, table), columns)
+    except RuleSplitError as error:
+        raise RuleSplitError(f"{error}; correct that, or leave the column out") from None
+
+
+def with_common_levels(column: Column, table: pd.DataFrame, prefix: int | None = None) -> Column:
+    """A category with only the levels that several rows have. The others count as one."""
+    if column.kind != "category" or column.parts:
+        return column
+    counts = table[column.name].value_counts()
+    counts = counts.groupby([as_text(value)[:prefix] for value in counts.index]).sum()
+    common = counts[counts >= np.clip(len(table) // 15, 1, CROWD)].nlargest(MOST_LEVELS)
+    return replace(column, levels=tuple(sorted(common.index)), prefix=prefix)
+
+
+def with_best_prefix(
+    column: Column, table: pd.DataFrame, worth: Callable[[Floats], float]
+) -> Column:
+    """Text read by its first characters, if their codes are clearly `worth` more."""
+    best, most = column, worth(column.read(table))
+    for length in range(1, LONGEST_PREFIX + 1):
+        option = with_common_levels(column, table, length)
+        value = worth(option.read(table))
+        # A longer prefix that divides the rows in the same way is easier to recognise.
+        if value > most + 0.01 or (
+            best.prefix and value >= most and len(option.levels) == len(best.levels)
+        ):
+            best, most = option, value
+        if not option.levels or max(map(len, option.levels)) < length:
+            break
+    return best
+
+
+def is_constant(codes: Floats) -> bool:
+    """A spread of a few units in the last place is rounding, as in 0.1 + 0.2 against 0.3."""
+    return bool(np.isnan(codes).all() or np.ptp(codes) <= 4 * np.spacing(abs(codes[0])))
+
+
+def identifies(column: Column, codes: Floats, places: Ints, rows: int) -> bool:
+    """Whether it numbers or names individuals, to judge by its name or by how it counts.
+
+    `codes` are those at these `places` of a table that has so many `rows`.
+    """
+    distinct = np.unique(codes[~np.isnan(codes)])
+    if not isinstance(column.name, str) or column.kind not in ("number", "category"):
+        return False
+    if len(distinct) <= MANY / 2 or len(codes) < FEWEST_ROWS or (distinct % 1).any():
+        return False
+    if column.kind == "category" or IDENTIFYING.search(column.name):
+        return bool(IDENTIFYING.search(column.name))
+    if len(distinct) == len(codes):  # one number for each row: dense, or evenly spaced
+        return bool(np.ptp(distinct) < 2 * rows or not np.ptp(np.diff(distinct)))
+    counts_up = np.isin(np.diff(codes[np.argsort(places)]), (0, 1)).all()
+    return bool(counts_up and distinct[0] in (0, 1))

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators, and the folders that they are saved in."""

@@ -1,0 +1,23 @@
+"""The files of a model folder that are for people to read."""
+
+from collections.abc import Sequence
+
+from rulesplit.analysis.cards import Examples, make_card
+from rulesplit.analysis.findings import Findings
+from rulesplit.analysis.next_rows import contested_rows, labelling_sheet
+from rulesplit.files import csv_text
+from rulesplit.report.findings import Digest, findings_page
+from rulesplit.report.templates import REPORT
+
+LABEL_NEXT = "label_next.csv"
+
+
+def page_files(
+    findings: Findings, examples: Examples | None, source: str, notes: Sequence[str], forced: bool
+) -> dict[str, bytes]:
+    """The report, and the rows to label next. With fewer than two rules there are none."""
+    cards = [make_card(findings, member, examples) for member in range(len(findings.described))]
+    contested = contested_rows(findings, examples)
+    page = findings_page(Digest(findings, notes, forced), source, cards, contested)
+    sheet = labelling_sheet(contested, findings.names, findings.target)
+    return {REPORT: page.encode(), LABEL_NEXT: csv_text(sheet).encode("utf-8-sig")}

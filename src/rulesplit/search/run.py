@@ -1,0 +1,140 @@
+"""The search from start to end. docs/search.md explains each step."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from itertools import chain, cycle, islice
+
+import numpy as np
+
+from rulesplit.search.clusters import by_clusters
+from rulesplit.search.proposals import Survey, best_on, differences, fewest
+from rulesplit.search.sample import Sample
+from rulesplit.search.scores import NEARLY_EXACT
+from rulesplit.search.selection import LESS_ACCURATE, MOST_RULES, SLACK, Selection, Selector
+from rulesplit.search.sharing import Sharing, has_room, shared_columns, train_together
+from rulesplit.search.suspects import Suspects, find_suspects
+from rulesplit.search.targets import Classes
+from rulesplit.search.validation import Candidate, Validator
+from rulesplit.tables.schema import Name
+from rulesplit.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimators' parameters, checked. `wanted` is the number of rules, if it was given."""
+
+    wanted: int | None = None
+    tolerance: float = 0.025
+    keep: Collection[Name] = ()
+    recipe: Recipe = field(default_factory=Recipe)
+    device: str = "auto"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a search chose.
+
+    Attributes:
+        ordinary: a model on all columns, suspects too.
+        fallback: what predicts in place of the rules, if there are none or they trail `ordinary`.
+        trials: each set of rules that was trained together, with the rules that stood beside it.
+    """
+
+    validate: Validator
+    survey: Survey
+    selection: Selection
+    suspects: Suspects
+    signal: bool
+    ordinary: Candidate
+    fallback: Candidate | None
+    trials: list[tuple[list[Candidate], Sharing]]
+
+
+def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) -> Outcome:
+    validate, tolerance = Validator(sample), settings.tolerance
+    progress("Scoring each column alone")
+    survey = Survey.of(validate)
+    suspects = find_suspects(survey, tolerance)
+
+    progress("Looking for rules")
+    alone = [each for each in suspects.alone if each.columns[0] in survey.usable]
+    free = [i for i in survey.usable if not any(i in each.columns for each in alone)]
+    pool = [(i,) for i in free] + differences(free, survey, tolerance)
+    selector = Selector(validate, survey, tolerance)
+    selection = selector.select(alone, pool, settings.wanted or MOST_RULES)
+
+    for rule in selection.rules + selection.partial if sample.open_to_clusters else []:
+        if regrouped := by_clusters(rule, validate):
+            progress("Starting again with clusters of rows held out")
+            return search(replace(regrouped, open_to_clusters=False), settings, progress)
+
+    trials = []
+    if isinstance(sample.target, Classes) and validate.design.shape[1] == 1:
+        trials = _share_columns(selection, survey, settings, progress)
+    # A column that turned out to be a term of two rules does not stand alone.
+    shared = {i for rule in selection.rules if rule.sharing for i in rule.columns}
+    suspects = replace(suspects, alone=[s for s in suspects.alone if s.columns[0] not in shared])
+    selection.partial = [each for each in selection.partial if shared.isdisjoint(each.columns)]
+
+    everything = selector.offer([*pool, *(each.inputs[0] for each in alone)])
+    ordinary, fallback, signal = best_on(everything, survey), None, bool(selection.rules)
+    if not selection.rules and not settings.wanted:
+        fallback = validate([])
+    elif alone and not validate.keeps_up(_mean(selection.rules, validate), ordinary, tolerance / 2):
+        fallback = fewest(everything, survey, SLACK * tolerance)
+
+    if settings.wanted and len(selection.rules) < settings.wanted:
+        singles = [i for i in survey.ranking if i in survey.usable]
+        used = {i for each in selection.rules + selection.partial for i in each.columns}
+        singles.sort(key=lambda i: i in used)
+        spare = chain(selection.partial, (validate([(i,)]) for i in cycle(singles)))
+        for filler in islice(spare, settings.wanted - len(selection.rules)):
+            selection.rules.append(filler := replace(filler))
+            selection.objections[filler] = selector.objection(filler, selection.rules[:-1])
+        selection.partial = [
+            each
+            for each in selection.partial
+            if all(each.raw is not r.raw for r in selection.rules)
+        ]
+    return Outcome(validate, survey, selection, suspects, signal, ordinary, fallback, trials)
+
+
+def _share_columns(
+    selection: Selection, survey: Survey, settings: Settings, progress: Callable[[str], None]
+) -> list[tuple[list[Candidate], Sharing]]:
+    """Replace a rule by two, three and more on the same columns, for as long as they all hold."""
+    validate, most, trials = survey.validate, settings.wanted or MOST_RULES, []
+    for rule in list(selection.rules):
+        beside = [each for each in selection.rules if each is not rule]
+        columns = shared_columns(
+            rule, {i for each in selection.rules for i in each.columns}, survey
+        )
+        likely = rule.quality > NEARLY_EXACT and not selection.stand_ins.get(rule)
+        if not columns or not (settings.wanted or (likely and has_room(columns, validate))):
+            continue
+        recipe = settings.recipe
+        for count in range(2, min(len(columns), most - len(beside)) + 1):
+            progress(f"Training {count} rules on {len(columns)} shared columns")
+            trial = train_together(columns, count, validate, recipe, settings.device)
+            # Where the user has counted the rules, less will do.
+            tolerance = settings.tolerance * (2 if settings.wanted else 1)
+            if not (
+                accurate := all(validate.keeps_up(each, rule, tolerance) for each in trial.members)
+            ):
+                trial = replace(trial, objection=LESS_ACCURATE)
+            trials.append((beside, trial))
+            if not trial.objection or (settings.wanted and accurate):
+                selection.rules = beside + trial.members
+                selection.objections[trial.members[-1]] = trial.objection
+            if trial.objection:
+                break
+            recipe = replace(recipe, attempts=1)  # most larger sets fail, at ten seconds an attempt
+    return trials
+
+
+def _mean(rules: list[Candidate], validate: Validator) -> Candidate:
+    """The rules' mean prediction, as a candidate."""
+    target = validate.target
+    mean = np.mean([target.mean(each.raw) for each in rules or [validate([])]], axis=0)
+    return replace(validate([]), raw=target.start(mean))

@@ -1,0 +1,1 @@
+"""Reading users' files, and what kind of thing each column holds."""

@@ -1,0 +1,21 @@
+"""The sizes of table that are accepted."""
+
+from rulesplit.errors import RuleSplitError
+
+FEWEST_ROWS = 30  # to see how a table is built, and for `find`
+MOST_BYTES = 2_000_000_000  # of a file
+MOST_ROWS = 5_000_000
+MOST_COLUMNS = 1000
+MOST_CELLS = 100_000_000
+MOST_CLASSES = 30
+
+
+def require_size(rows: int, columns: int) -> None:
+    """Refuse a table that has, or has so far, too many rows, columns or cells."""
+    for count, most, what in (
+        (columns, MOST_COLUMNS, "columns"),
+        (rows, MOST_ROWS, "rows"),
+        (rows * columns, MOST_CELLS, "cells"),
+    ):
+        if count > most:
+            raise RuleSplitError(f"the table has more than {most:,} {what}, which is the limit")
