@@ -87,7 +87,8 @@ def differences(columns: list[int], survey: Survey, tolerance: float) -> list[In
     measured = [
         i for i in columns if not sample.columns[i].named and len(np.unique(x[:, i])) > MANY
     ]
-    spread = pd.DataFrame(x[:2000, measured]).cov(min_periods=MANY).to_numpy()
+    values = pd.DataFrame(x[:2000, measured]).clip(-1e150, 1e150)  # whose squares are finite
+    spread = values.cov(min_periods=MANY).to_numpy()
     pairs = []
     for (a, i), (b, j) in combinations(enumerate(measured), 2):
         left = 1 - 2 * spread[a, b] / (spread[a, a] + spread[b, b] + 1e-300)  # of their variance

@@ -165,10 +165,10 @@ def _divide(
         )
     elif not group.max():
         raise RuleSplitError("all of the rows are in one group, so none can be held out")
-    structure = [
-        f"The rows come in {group.max() + 1:,} groups: {'; '.join(seen[:2])}. "
-        "Scores are for new groups."
-    ] * bool(seen)
+    count, how = group.max() + 1, "; ".join(seen[:2])
+    structure = [f"The rows come in {count:,} groups: {how}. Scores are for new groups."] * bool(
+        seen
+    )
 
     orders = {"as they stand in the table": (rows.astype(float), False)}
     for column, codes, counter in zip(columns, exact.T, numbering, strict=True):
