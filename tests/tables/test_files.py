@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.cells import TEXT, parse_column
-from rulesplit.tables.files import open_table
+from rulesplit.tables.cells import TEXT, CellReader
+from rulesplit.tables.files import Hints, open_table
 
 CLEAN = """größe,town,paid,seen,label
 1234.5,Zürich,True,2024-01-31,none
@@ -32,9 +32,9 @@ EXPECTED = {
 }
 
 
-def read(path, decimal=None, **options):
-    file = open_table(path, ["label"], **options)
-    table = file.take(dict.fromkeys(file.cells) | {"label": "label"}, decimal)
+def read(path, decimal=None, **hints):
+    file = open_table(path, ["label"], Hints(decimal=decimal, **hints))
+    table = file.take(dict.fromkeys(file.cells) | {"label": "label"})
     assert table.index.tolist() == list(range(1, len(table) + 1))
     return table.astype(object).where(table.notna(), None).to_dict("list")
 
@@ -112,7 +112,7 @@ def test_an_ambiguous_number_is_settled_by_other_columns_or_by_the_user(saved):
     [("2/1/24 1:30 PM", "mdy"), ("01-02-2024 13:30:00", "dmy"), ("2024-02-01T14:30+01:00", None)],
 )
 def test_a_date_with_a_time(text, order):
-    [date] = parse_column(pd.Series([text], dtype=TEXT), None, ".", date_order=order)
+    [date] = CellReader(".", date_order=order).read(pd.Series([text], dtype=TEXT))
     assert date == pd.Timestamp("2024-02-01 13:30")
 
 
@@ -125,7 +125,7 @@ def test_codes_stay_text_and_another_encoding_can_be_named(saved):
 @given(st.lists(st.floats(-1e15, 1e15), min_size=1, max_size=5), st.sampled_from(".,"))
 def test_any_float_comes_back_exactly(values, mark):
     cells = pd.Series([repr(value).replace(".", mark) for value in values], dtype=TEXT)
-    assert np.array_equal(parse_column(cells, None, mark), values)
+    assert np.array_equal(CellReader(mark).read(cells), values)
 
 
 @pytest.mark.parametrize(
@@ -134,9 +134,10 @@ def test_any_float_comes_back_exactly(values, mark):
         ("", "t.csv", "is empty"),
         ("x,label\n\n", "t.csv", "is empty"),
         ("x,x ,label\n1,2,a\n", "t.csv", "two columns are named 'x'"),
-        ("x,Label\n1,a\n", "t.csv", "no column 'label'; did you mean 'Label'"),
-        ("x,label\n1,a\n1,5,a\n2,b\n", "t.csv", "row 2 .* has 3 cells, but the header has 2"),
-        ('x,y,label\n1,2,a\n1,"2,a\n3,4,b\n5,6,b\n', "t.csv", "quote is not closed"),
+        ("x,lable\n1,a\n", "t.csv", "no column 'label'; did you mean 'lable'"),
+        ("LABEL,Label\n1,a\n", "t.csv", "could be the column 'LABEL' or 'Label'"),
+        ("x,label\n1,a\n1,5,a\n2,b\n", "t.csv", "row 2 has 3 cells, but the header has 2"),
+        ('x,y,label\n1,"2,5",a\n1,"2,a\n3,4,b\n5,6,b\n', "t.csv", "quote is not closed"),
         ("d,label\n01/02/2024,a\n", "t.csv", "day or the month first"),
         ("d,label\n2024-02-30,a\n", "t.csv", "row 1 has '2024-02-30'"),
         (",".join(map(str, range(1001))), "t.csv", "more than 1,000 columns"),
@@ -153,4 +154,4 @@ def test_a_bad_file_gets_a_message_that_names_the_cause(saved, content, name, ca
 def test_a_long_file_is_refused_before_its_end(saved, monkeypatch):
     monkeypatch.setattr("rulesplit.tables.sizes.MOST_ROWS", 1000)
     with pytest.raises(RuleSplitError, match="more than 1,000 rows"):
-        read(saved("x,label\n" + "1,a\n" * 150_000 + "a,row,that,is,too,long\n"))
+        read(saved("x,label\n" + "1,a\n" * 15_000 + "a,row,that,is,too,long\n"))

@@ -110,6 +110,7 @@ class Findings:
         structure: what was seen of groups and time, in sentences.
         held_out: what the scores are for, such as "new groups".
         independent: whether the rules' columns vary freely, so that rows may be made up from them.
+        missing: the marks for a missing cell, if the user gave them when the file was read.
     """
 
     target: str
@@ -131,6 +132,7 @@ class Findings:
     objective: float
     n_rows: int
     n_searched: int
+    missing: tuple[str, ...] | None = None
 
     @property
     def described(self) -> tuple[Rule, ...]:

@@ -57,8 +57,8 @@ def _best(values: Floats, answers: Floats, columns: Sequence[Column], target: Ta
         # Half way to equal classes: a rare label gets its line, and a stray one does not.
         weights = weights / np.sqrt(np.bincount(target.strata(answers)))[target.strata(answers)]
     options: list[Sketch] = list(_trees(values, answers, weights, columns, target))
-    whole = np.isnan(values).sum(0) == 0
-    numbers = [i for i, column in enumerate(columns) if column.kind == "number" and whole[i]]
+    sizes = np.abs(values).max(0, initial=0)  # NaN where there are gaps. Squares must stay finite.
+    numbers = [i for i, c in enumerate(columns) if c.kind == "number" and 1e-50 < sizes[i] < 1e50]
     if numbers and np.ptp(answers) and target.design(answers).shape[1] == 1:
         options += _formulas(values, answers, weights, numbers, target)
     return max(

@@ -16,7 +16,7 @@ from rulesplit.models.folder import read_folder
 from rulesplit.search.targets import Classes, Target
 from rulesplit.tables.files import TableFile
 from rulesplit.tables.labels import as_numbers
-from rulesplit.tables.schema import UNSEEN, as_text, encode
+from rulesplit.tables.schema import UNSEEN, Column, as_text, encode
 
 
 def predict(options: Namespace) -> None:
@@ -56,7 +56,7 @@ def pick(options: Namespace) -> None:
     name, target, members = findings.target, findings.rule_set.target, range(len(findings.rules))
     if not findings.rules:
         raise RuleSplitError(f"{options.folder} holds no rule to pick")
-    file = open_given(options, [name])
+    file = open_given(options, [name], findings.missing)
     repeated = pd.DataFrame(
         {n: file.cells[n] for n in file.cells if n != "row" or n in findings.names}
     ).duplicated()
@@ -130,13 +130,13 @@ def _labels(cells: pd.Series, target: Target) -> tuple[pd.Series, Floats]:
         )
     if not isinstance(target, Classes):
         return labels, as_numbers(labels.to_numpy())
-    y = pd.Index(target.names).get_indexer(labels.astype(object).map(as_text))
+    y = Column("label", "category", tuple(target.names)).encode(labels)
     if (y < 0).any():
         raise RuleSplitError(
             f"row {labels.index[y.argmin()]} has the label {as_text(labels.iloc[y.argmin()])!r}, "
             f"but the classes are {', '.join(map(repr, target.names))}"
         )
-    return labels, y.astype(float)
+    return labels, y
 
 
 def _read(
@@ -148,10 +148,17 @@ def _read(
 ) -> pd.DataFrame:
     """The columns that these members see, parsed as they were in training."""
     columns = [findings.rule_set.columns[i] for i in findings.rule_set.read_by(members)]
-    kinds = {str(name): "flag" if c.parts else c.kind for c in columns for name in c.names}
+    kinds = {
+        str(name): "flag" if c.parts else c.kind.replace("duration", "number")
+        for c in columns
+        for name in c.names
+    }
     kinds |= more or {}
-    file = file or open_given(options, [*kinds, *map(str, findings.names)])
-    table = file.take(kinds, options.decimal, options.dates)
+    levels = {str(column.name): column.levels for column in columns if column.levels}
+    if isinstance(target := findings.rule_set.target, Classes):
+        levels[findings.target] = tuple(map(as_text, target.labels))
+    file = file or open_given(options, [*kinds, *map(str, findings.names)], findings.missing)
+    table = file.take(kinds, levels)
     for line in file.notes:
         note(line)
     if not isinstance(findings.names[0], str):  # it was fitted on an array

@@ -3,13 +3,18 @@
 import sys
 from argparse import Namespace
 from collections.abc import Collection
+from dataclasses import fields
 
-from rulesplit.tables.files import TableFile, open_table
+from rulesplit.tables.files import Hints, TableFile, open_table
 
 
-def open_given(options: Namespace, expected: Collection[str]) -> TableFile:
-    """The table that the command line names."""
-    return open_table(options.table, expected, options.encoding, options.sheet)
+def open_given(
+    options: Namespace, expected: Collection[str], missing: Collection[str] | None = None
+) -> TableFile:
+    """The table that the command line names. `missing` are the marks that a model knows."""
+    given = {each.name: getattr(options, each.name) for each in fields(Hints)}
+    given["missing"] = missing if options.missing is None else options.missing
+    return open_table(options.table, expected, Hints(**given))
 
 
 def say(text: str) -> None:

@@ -1,6 +1,7 @@
 """`rulesplit find`: from a person's table to a model and a report."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +9,11 @@ import pandas as pd
 from rulesplit.cli.files import note, open_given, say
 from rulesplit.errors import RuleSplitError, require_count
 from rulesplit.files import refuse_existing, write_folder
-from rulesplit.tables.files import tidy
+from rulesplit.tables.cells import TEXT
 from rulesplit.tables.labels import as_numbers, number_classes
-from rulesplit.tables.schema import alike_but_for_case, as_text
+from rulesplit.tables.schema import as_text
 from rulesplit.tables.sizes import FEWEST_ROWS, MOST_CLASSES
+from rulesplit.tables.spelling import in_one_spelling, tidy
 
 WRITTEN = ("model.json", "model.npz", "report.html", "label_next.csv")
 FEWEST_IN_A_CLASS = 5
@@ -22,25 +24,7 @@ def find(options: Namespace) -> None:
     out: Path = options.out
     require_count("--seed", options.seed, minimum=0)
     refuse_existing([out / name for name in WRITTEN], options.overwrite)
-    target = tidy(options.target)
-    ignored, kept, coded = (
-        [tidy(name) for name in names]
-        for names in (options.ignore, options.keep, options.categories)
-    )
-    file = open_given(options, [target])
-    grouping = tidy(options.groups) if options.groups else None
-    file.require([target, *ignored, *kept, *coded, *filter(None, [grouping])])
-    if target in [*ignored, grouping]:
-        raise RuleSplitError(f"{target!r} is the target, so it cannot be ignored or mark groups")
-    kinds = {
-        name: "category" if name in coded else None for name in file.cells if name not in ignored
-    }
-    kinds |= {target: "label"} | ({grouping: "category"} if grouping else {})
-    table = file.take(kinds, options.decimal, options.dates)
-    table = table.astype({name: "category" for name in coded if name in table and name != target})
-    labels, groups = table.pop(target), table.pop(grouping) if grouping else None
-    if not table.shape[1]:
-        raise RuleSplitError(f"{options.table} has no column to predict {target!r} from")
+    table, labels, groups, kept, notes = _read(options)
     known, numeric = _known_labels(labels, options.numeric)
 
     # These take a second or two to import, so bad input is refused first.
@@ -52,20 +36,76 @@ def find(options: Namespace) -> None:
     model.set_params(
         n_rules=options.rules,
         tolerance=options.tolerance,
-        keep=[name for name in kept if name in table],
+        keep=kept,
         random_state=options.seed,
     )
     labelled = labels.notna().to_numpy()
     model.search(
-        table, labelled, known.to_numpy(), target, groups, lambda stage: note(f"  {stage} ...")
+        table, labelled, known.to_numpy(), labels.name, groups, lambda stage: note(f"  {stage} ...")
     )
-    notes = file.notes + ([f"Columns ignored: {', '.join(ignored)}."] if ignored else [])
     if unlabelled := len(table) - len(known):
         notes.append(f"Rows with no label, used only as candidates to label: {unlabelled:,}.")
+    model.findings_ = replace(model.findings_, missing=options.missing)
     note("  Writing the report ...")
     write_folder(out, model.files(options.table.name, notes), options.overwrite)
     text = Digest(model.findings_, notes, options.rules != "auto").text()
     say(f"{text}\nReport: {out / 'report.html'}")
+
+
+def _read(
+    options: Namespace,
+) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, list[str], list[str]]:
+    """The columns to search, the target, any groups, the columns to keep, and notes."""
+    file = open_given(options, [tidy(options.target)])
+    [target], grouping, ignored, kept, coded = (
+        [file.resolve(tidy(name)) for name in names if name]
+        for names in (
+            [options.target or "?"],
+            [options.groups],
+            options.ignore,
+            options.keep,
+            options.categories,
+        )
+    )
+    if target in ignored + grouping:
+        raise RuleSplitError(f"{target!r} is the target, so it cannot be ignored or mark groups")
+    index = [
+        name for name in file.index if name not in (target, *grouping, *ignored, *kept, *coded)
+    ]
+    kinds = {
+        name: "category" if name in coded else None
+        for name in file.cells
+        if name not in ignored + index
+    }
+    written = file.cells[target]
+    table = file.take(kinds | {target: "label"} | dict.fromkeys(grouping, "category"))
+    table = table.astype(
+        {
+            name: "category"
+            for name in coded
+            if name in table and name != target and table[name].dtype != TEXT
+        }
+    )
+
+    notes = file.notes
+    for name in [] if options.as_written else table.columns[table.dtypes == TEXT]:
+        table[name], replaced = in_one_spelling(table[name])
+        if replaced:
+            other, usual = next(iter(replaced.items()))
+            more = f", and likewise {len(replaced) - 1:,} more" * (len(replaced) > 1)
+            notes.append(
+                f"In {name}, {other!r} was read as {usual!r}{more}; --as-written keeps them apart."
+            )
+    if written.dtype == TEXT:
+        marks = sorted({*written[table[target].isna()].str.strip()} - {""})
+        notes += [f"In {target}, {mark!r} was read as a missing label." for mark in marks]
+    notes += [f"An index, which is no column: {', '.join(index)}."] * bool(index)
+    notes += [f"Columns ignored: {', '.join(ignored)}."] * bool(ignored)
+
+    labels, groups = table.pop(target), table.pop(grouping[0]) if grouping else None
+    if not table.shape[1]:
+        raise RuleSplitError(f"{options.table} has no column to predict {target!r} from")
+    return table, labels, groups, [name for name in kept if name in table], notes
 
 
 def _known_labels(labels: pd.Series, numeric: bool) -> tuple[pd.Series, bool]:
@@ -92,11 +132,6 @@ def _known_labels(labels: pd.Series, numeric: bool) -> tuple[pd.Series, bool]:
         known = known.map(as_text).astype(object)
 
     counts = known.value_counts()
-    if pair := alike_but_for_case(map(as_text, counts.index)):
-        raise RuleSplitError(
-            f"the target has both {pair[0]!r} and {pair[1]!r}; "
-            "spell a class in one way, and two classes differently"
-        )
     if counts.iloc[1] < FEWEST_IN_A_CLASS:
         raise RuleSplitError(
             f"too few rows: the class {as_text(counts.index[1])!r} has {counts.iloc[1]}, "

@@ -56,9 +56,28 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
         if name != "find":
             command.add_argument("folder", type=Path, help="a folder that `find` wrote")
-        command.add_argument("table", type=Path, help="a CSV, TSV, xlsx or Parquet file")
+        command.add_argument(
+            "table", type=Path, help="a CSV, TSV, xlsx or Parquet file, or - for standard input"
+        )
         unclear = command.add_argument_group("if the file is ambiguous")
         unclear.add_argument("--encoding", help="of a text file, such as cp1250")
+        unclear.add_argument(
+            "--separator", type=lambda text: text.replace("\\t", "\t"), help="such as ; or \\t"
+        )
+        unclear.add_argument("--quote", choices=["double", "single", "none"], help="around cells")
+        unclear.add_argument(
+            "--no-header",
+            dest="header",
+            action="store_false",
+            help="they are column1, column2, ...",
+        )
+        unclear.add_argument(
+            "--missing",
+            nargs="*",
+            action="extend",
+            metavar="MARK",
+            help="all that a missing cell may hold",
+        )
         unclear.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
         unclear.add_argument("--dates", choices=["dmy", "mdy"], help="the order in 01/02/2024")
         unclear.add_argument("--sheet", help="of a workbook, by name")
@@ -84,6 +103,9 @@ def _parser() -> argparse.ArgumentParser:
         default=0.025,
         metavar="GAP",
         help="how far a rule's accuracy may trail the best model's; default: %(default)s",
+    )
+    find.add_argument(
+        "--as-written", action="store_true", help="keep apart values that differ only in spelling"
     )
     find.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     find.add_argument(

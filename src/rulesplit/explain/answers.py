@@ -1,7 +1,9 @@
 """Counterfactuals, in a form that people can read."""
 
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulesplit.explain.space import Flags, Floats, Table
+from rulesplit.tables.frames import as_pandas, in_form_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +27,7 @@ class Explanations:
     moves: Floats  # (rows, columns), in spreads
     before: pd.DataFrame
     after: pd.DataFrame
+    sets: dict[int, list[int]]  # the places of each one-hot set, whose move is under its first
     alternatives: list["Explanations"] = field(default_factory=list)
 
     @property
@@ -39,10 +43,22 @@ class Explanations:
     def table(self, row: int = 0) -> pd.DataFrame:
         """Feature, from, to and move for the row at this position, with the largest move first."""
         lines = []
-        for i in sorted(np.flatnonzero(self.moves[row]), key=lambda i: -abs(self.moves[row, i])):
+        moved = sorted(
+            np.flatnonzero(self.moves[row]).tolist(), key=lambda i: -abs(self.moves[row, i])
+        )
+        for i in (place for first in moved for place in self.sets.get(first, [first])):
             old, new = self.before.iloc[row, i], self.after.iloc[row, i]
             move = ""
-            if self.before.dtypes.iloc[i].kind in "iuf":
+            if not pd.isna(old) and old == new:
+                continue
+            if isinstance(old, date | timedelta) and not pd.isna(old):
+                move = f"{(new - old) / timedelta(1):+.6g} days"
+            elif (
+                isinstance(old, Real)
+                and not isinstance(old, bool)
+                and not isinstance(self.before.dtypes.iloc[i], pd.CategoricalDtype)
+                and not pd.isna(old)
+            ):
                 # In decimal, so that the three figures of a line agree as they are printed.
                 move = f"{(Decimal(str(new)) - Decimal(str(old))).normalize():+f}"
             lines.append((self.before.columns[i], old, new, move))
@@ -63,6 +79,8 @@ class Explanations:
 
 def like(rows: Table, after: pd.DataFrame, changed: Flags, by_name: bool) -> Table:
     """`rows` with the changed cells of `after`. A dtype gives way only if it cannot hold them."""
+    if hasattr(rows, "to_pandas"):
+        return in_form_of(rows, like(as_pandas(rows), after, changed, by_name))
     if isinstance(rows, pd.Series):
         frame = like(rows.to_frame().T, after, changed, by_name)
         return frame.iloc[0].rename(rows.name)

@@ -43,7 +43,10 @@ class LocalSurrogate:
         """
         names = [c.name for c in self.space.columns if c.levels is None]
         names += [
-            f"{c.name}={v}" for c in self.space.columns if c.levels is not None for v in c.levels
+            c.column.show(v) if c.column.parts else f"{c.name}={v}"
+            for c in self.space.columns
+            if c.levels is not None
+            for v in c.levels
         ]
         if self._model is None:
             return pd.DataFrame(index=names)

@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from rulesplit.errors import RuleSplitError, require_choice, require_count
-from rulesplit.explain.space import Flags, Floats, Space
+from rulesplit.explain.space import Axis, Flags, Floats, Space
+
+FARTHEST = 100_000  # days, which is about as far as pandas can count in nanoseconds
 
 
 class Constraints:
@@ -27,19 +29,20 @@ class Constraints:
         max_changes: int | None = None,
     ) -> None:
         self.space, self.frozen = space, space.positions(frozen, "frozen")
+        self.frozen += [first for first, places in space.sets.items() if {*places} & {*self.frozen}]
         self.max_changes = (
             None if max_changes is None else require_count("max_changes", max_changes)
         )
         ranges, directions = dict(ranges or {}), dict(directions or {})
         self.ranges = {
-            i: _bounds(name, ranges[name])
+            i: _bounds(space.columns[i], ranges[name])
             for name, i in zip(ranges, space.positions(ranges, "ranges"), strict=True)
         }
         places = space.positions(directions, "directions")
         self.directions = dict(zip(places, directions.values(), strict=True))
         for i in {*self.ranges, *self.directions}:
             name = space.names[i]
-            if space.dtypes[name].kind not in "iuf":
+            if not space.columns[i].ordered:
                 raise RuleSplitError(f"{name!r} is not a number, so it has no range or direction")
             if i in self.directions:
                 require_choice(f"the direction of {name!r}", self.directions[i], ("up", "down"))
@@ -73,11 +76,16 @@ class Limits:
         low, high = np.minimum(column.low, x), np.maximum(column.high, x)
         if column.levels is not None:
             low, high = np.full_like(x, -np.inf), np.full_like(x, np.inf)
-            if dtype.kind in "iuf":
-                x = self.rows[column.name].to_numpy(np.float64, na_value=np.nan)
+            if column.ordered:
+                x = column.values(self.rows[column.name])
                 missing = np.isnan(x)
         if i in constraints.ranges:
             low, high = (np.full_like(x, bound) for bound in constraints.ranges[i])
+        if column.column.kind in ("date", "duration") and column.levels is None:
+            low, high = (
+                np.maximum(low, np.fmin(x, -FARTHEST)),
+                np.minimum(high, np.fmax(x, FARTHEST)),
+            )
         if column.whole:
             low, high = np.ceil(low), np.floor(high)
         if dtype.kind in "iu":
@@ -97,8 +105,8 @@ class Limits:
             self.free[:, 0, i] = possible & (low < high)
         else:
             allowed = np.full((len(x), len(column.levels)), not frozen)
-            if dtype.kind in "iuf":
-                values = column.levels.to_numpy(np.float64)
+            if column.ordered:
+                values = column.values(column.levels.to_series())
                 allowed &= (low[:, None] <= values) & (values <= high[:, None]) & ~missing[:, None]
             allowed &= np.arange(len(column.levels)) != self.x[:, :, i]
             self.allowed[i], possible = allowed, np.asarray(allowed.any(1))
@@ -162,6 +170,13 @@ class Limits:
         moves *= radius / np.maximum(np.linalg.norm(moves, axis=2, keepdims=True), 1e-12)
         return self.with_levels(moves, np.abs(moves) > self.space.jump / 2, rng)
 
+    def choices(self) -> Floats:
+        """The number of different answers that each row could have."""
+        steps = (self.high - self.low)[:, 0] * self._up / self._down + 1
+        for i, allowed in self.allowed.items():
+            steps[:, i] = allowed.sum(1) + 1
+        return np.asarray(np.exp(np.log(np.where(self.free[:, 0], steps, 1)).sum(1).clip(max=99)))
+
     def reach(self) -> Floats:
         """The length of each row's longest allowed move, up to a billion spreads."""
         far = np.maximum(self.high - self.start, self.start - self.low) / self.space.spread
@@ -169,8 +184,13 @@ class Limits:
         return np.asarray(np.linalg.norm(far[:, 0], axis=1))
 
 
-def _bounds(name: Hashable, pair: Any) -> tuple[float, float]:
+def _bounds(axis: Axis, pair: Any) -> tuple[float, float]:
+    name = axis.name
     if np.shape(pair) == (2,):
+        if axis.column.kind in ("date", "duration"):
+            pair = [
+                None if end is None else axis.values(pd.Series([end], name=name))[0] for end in pair
+            ]
         low, high = -np.inf if pair[0] is None else pair[0], np.inf if pair[1] is None else pair[1]
         if isinstance(low, Real) and isinstance(high, Real) and float(low) <= float(high):
             return float(low), float(high)

@@ -37,6 +37,7 @@ class Oracle:
         self.labels = labels_of(predict, limits.space.for_model(limits.rows.copy()))
         self.queries = np.ones(len(self.labels), int)
         self.budget = budget - 1  # one query is kept for checking the answer
+        self.forbidden = np.zeros(len(self.labels), bool)  # whether the cost ruled an enemy out
         self.seen = set(self.labels.tolist())
 
     @property

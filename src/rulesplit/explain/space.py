@@ -1,11 +1,12 @@
 """The reference data's columns, and the passage between a user's rows and plain numbers.
 
-Inside, a row is float64: numbers in their own units, and categories as positions in `levels`.
+What a column holds is decided in `tables`, as it is for the search. Inside, a row is float64: the
+codes of numbers, dates and durations, and for any other column a position in its `levels`.
 """
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulesplit.errors import RuleSplitError
+from rulesplit.tables import schema
+from rulesplit.tables.frames import as_pandas, in_form_of
+from rulesplit.tables.kinds import describe_columns
+from rulesplit.tables.one_hots import merge_one_hots
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -21,10 +26,15 @@ ENOUGH_ROWS = 10  # to take a float column's whole numbers, or its two values, a
 
 
 @dataclass(frozen=True)
-class Column:
-    """`spread` is the standard deviation. A change of level counts as `jump` spreads."""
+class Axis:
+    """How an answer may move along a column.
+
+    `spread` is the standard deviation. A change of level counts as `jump` spreads. Of a one-hot
+    set, the first column has the set's levels, and the others have none.
+    """
 
     name: Hashable
+    column: schema.Column
     low: float = 0.0
     high: float = 0.0
     spread: float = 1.0
@@ -32,13 +42,28 @@ class Column:
     whole: bool = False
     levels: pd.Index | None = None
     jump: float = 1.0
+    ordered: bool = True  # whether it may have a range or a direction
+
+    def values(self, cells: pd.Series) -> Floats:
+        """The codes of an ordered column. A date counts by its own clock, whatever its zone."""
+        if self.column.kind == "number":
+            return np.asarray(cells.astype("Float64").to_numpy(np.float64, na_value=np.nan))
+        return self.column.encode(
+            cells.dt.tz_localize(None) if hasattr(cells.dtype, "tz") else cells
+        )
 
 
 class Space:
-    """Text, boolean, `category` and two-valued columns have levels, like those in `categorical`."""
+    """Text, boolean, `category` and two-valued columns have levels, like those in `categorical`.
 
-    def __init__(self, reference: Table, categorical: Iterable[Hashable] = ()) -> None:
-        named = isinstance(reference, pd.DataFrame)
+    The columns in `alone` are never taken for part of a one-hot set.
+    """
+
+    def __init__(
+        self, reference: Table, categorical: Iterable[Hashable] = (), alone: Iterable[Hashable] = ()
+    ) -> None:
+        self.template = reference[:0] if hasattr(reference, "to_pandas") else None
+        named = isinstance(reference := as_pandas(reference), pd.DataFrame)
         self.array_dtype = None if named else _array(reference).dtype
         if np.ndim(reference) != 2 or not np.size(reference):
             raise RuleSplitError(
@@ -51,13 +76,37 @@ class Space:
             )
         self.names, self.dtypes = frame.columns, frame.dtypes
         chosen = self.positions(categorical, "categorical")
-        self.columns = [_describe(frame[name], i in chosen) for i, name in enumerate(self.names)]
+        self.columns = [
+            _axis(frame[name], column, i in chosen)
+            for i, (name, column) in enumerate(
+                zip(self.names, describe_columns(frame), strict=True)
+            )
+        ]
+        self.sets: dict[int, list[int]] = {}  # the places of each one-hot set, under its first
+        self._find_sets(frame, list(alone))
         self.levelled = np.array([column.levels is not None for column in self.columns])
         self.spread, self.jump = (
             np.array([getattr(column, key) for column in self.columns])
             for key in ("spread", "jump")
         )
         self.reference = self.encode(frame)
+
+    def _find_sets(self, frame: pd.DataFrame, alone: list[Hashable]) -> None:
+        pairs = [
+            axis.column
+            for axis in self.columns
+            if axis.column.kind in ("number", "flag")
+            and axis.levels is not None
+            and len(axis.levels) == 2
+            and axis.name not in alone
+        ]
+        for column in merge_one_hots(schema.encode(pairs, frame), pairs):
+            if places := self.positions(column.parts, "a set"):
+                self.sets[places[0]] = places
+                for i in places:
+                    self.columns[i] = replace(self.columns[i], levels=pd.Index([]), ordered=False)
+                levels = pd.Index(np.unique(column.read(frame)))
+                self.columns[places[0]] = Axis(column.name, column, levels=levels, ordered=False)
 
     def positions(self, names: Iterable[Hashable], setting: str) -> list[int]:
         """Where these columns stand. An array's columns are named by their numbers."""
@@ -68,7 +117,7 @@ class Space:
 
     def conform(self, rows: Table) -> pd.DataFrame:
         """One row or many, with the reference data's columns, order and dtypes."""
-        if isinstance(rows, pd.Series):
+        if isinstance(rows := as_pandas(rows), pd.Series):
             rows = rows.to_frame().T.infer_objects()
         if not isinstance(rows, pd.DataFrame) or self.array_dtype is not None:
             array = np.atleast_2d(_array(rows))
@@ -85,9 +134,11 @@ class Space:
     def encode(self, frame: pd.DataFrame) -> Floats:
         """Conformed rows as numbers. An unseen or missing level is −1; a missing number is NaN."""
         parts = [
-            frame[c.name].to_numpy(np.float64, na_value=np.nan)
+            c.values(frame[c.name])
             if c.levels is None
-            else c.levels.get_indexer(frame[c.name])
+            else c.levels.get_indexer(
+                c.column.read(frame) if c.column.parts else _hashable(frame[c.name])
+            )
             for c in self.columns
         ]
         return np.stack(parts, axis=1).astype(np.float64)
@@ -96,25 +147,40 @@ class Space:
         self, rows: pd.DataFrame, owner: NDArray[np.intp], values: Floats, changed: Flags
     ) -> Table:
         """Copies of `rows[owner]` with the changed cells replaced, as the model expects them."""
-        if self.array_dtype is not None and self.array_dtype.kind == "f":  # quicker, and the same
+        if self.array_dtype is not None and self.array_dtype.kind == "f" and not self.sets:
+            # This is quicker, and the same.
             array = np.where(changed, values, rows.to_numpy()[owner])
             for i in np.flatnonzero(self.levelled):
                 levels = np.asarray(self.columns[i].levels)
                 array[changed[:, i], i] = levels[values[changed[:, i], i].astype(int)]
             return array.astype(self.array_dtype, copy=False)
-        parts = {}
-        for column, new, where in zip(self.columns, values.T, changed.T, strict=True):
-            cells = parts[column.name] = rows[column.name].array.take(owner)
-            if column.levels is not None:
-                cells[where] = column.levels.array.take(new[where].astype(int))
-            else:
-                cells[where] = new[where].astype(getattr(cells.dtype, "numpy_dtype", cells.dtype))
+        parts = {name: rows[name].array.take(owner) for name in self.names}
+        for axis, new, where in zip(self.columns, values.T, changed.T, strict=True):
+            cells, column = parts[axis.name], axis.column
+            if not where.any():
+                continue
+            if axis.levels is None:
+                cells[where] = _like(
+                    column.decode(new[where], self.dtypes[axis.name]), rows[axis.name]
+                )
+                continue
+            chosen = axis.levels.array.take(new[where].astype(int))
+            for part, (name, states) in enumerate(zip(column.parts, column.states, strict=True)):
+                parts[name][where] = (
+                    pd.Series(np.take(states, chosen == part)).astype(self.dtypes[name]).array
+                )
+            if not column.parts:
+                cells[where] = chosen
         series = {name: pd.Series(cells, dtype=self.dtypes[name]) for name, cells in parts.items()}
         return self.for_model(pd.DataFrame(series, columns=self.names))
 
     def for_model(self, frame: pd.DataFrame) -> Table:
         """Conformed rows in the form of the reference data."""
-        return frame if self.array_dtype is None else frame.to_numpy(self.array_dtype)
+        return (
+            in_form_of(self.template, frame)
+            if self.array_dtype is None
+            else frame.to_numpy(self.array_dtype)
+        )
 
 
 def _array(rows: Any) -> NDArray[Any]:
@@ -123,22 +189,43 @@ def _array(rows: Any) -> NDArray[Any]:
     return np.array(rows, object) if array.dtype.kind == "U" and isinstance(rows, list) else array
 
 
-def _describe(cells: pd.Series, categorical: bool) -> Column:
-    present = cells.dropna()
-    if categorical or cells.dtype.kind not in "iuf":
-        return Column(cells.name, levels=pd.Index(present.unique(), dtype=cells.dtype))
-    values = present.to_numpy(np.float64)
+def _axis(cells: pd.Series, column: schema.Column, categorical: bool) -> Axis:
+    present = _hashable(cells.dropna())
+    # A model that was fitted on text can take no other text, whatever it spells.
+    ordered = (
+        not column.named and pd.api.types.infer_dtype(present) not in ("string", "mixed", "empty")
+    ) or cells.dtype.kind in "iuf"
+    if categorical or not ordered:
+        levels = pd.Index(present.unique(), dtype=present.dtype)
+        return Axis(cells.name, column, levels=levels, ordered=ordered)
+    values = Axis(cells.name, column).values(present)
     values = values[np.isfinite(values)]
     if not len(values):
-        return Column(cells.name, np.inf, -np.inf)
+        return Axis(cells.name, column, np.inf, -np.inf)
     low, high, enough = values.min(), values.max(), len(values) >= ENOUGH_ROWS
     spread = float(values.std()) if high > low else 1.0
     if enough and len(pair := pd.Index(present.unique())) == 2:
-        return Column(cells.name, spread=spread, levels=pair, jump=(high - low) / spread)
-    whole = cells.dtype.kind in "iu" or (enough and high > low and (values % 1 == 0).all())
+        return Axis(cells.name, column, spread=spread, levels=pair, jump=(high - low) / spread)
+    whole = (values % 1 == 0).all() and ((enough and high > low) or column.kind == "date")
+    whole |= present.infer_objects().dtype.kind in "iu"
     # The last digit shown is worth between a thousandth and a hundredth of the spread.
     decimals = 2 - math.floor(math.log10(spread) + 1e-3)
-    return Column(cells.name, low, high, spread, 0 if whole else decimals, bool(whole))
+    return Axis(cells.name, column, low, high, spread, 0 if whole else decimals, bool(whole))
+
+
+def _hashable(cells: pd.Series) -> pd.Series:
+    """pandas has no index of float16."""
+    return cells.astype(np.float32) if cells.dtype == np.float16 else cells
+
+
+def _like(new: Any, cells: pd.Series) -> Any:
+    """In a column of objects, whole numbers stay `int` and days stay `date`."""
+    held = pd.api.types.infer_dtype(cells) if cells.dtype == object else ""
+    return (
+        [{"integer": int, "date": pd.Timestamp.date}[held](v) for v in new]
+        if held in ("integer", "date")
+        else new
+    )
 
 
 def _cast(cells: pd.Series, dtype: Any) -> pd.Series:

@@ -37,6 +37,7 @@ class SparseSearch:
     def run(self, rows: Rows) -> tuple[Floats, Flags]:
         """The best values (all rows, D), and for which rows there are any."""
         self._grow(rows)
+        self._persist(rows)
         for _ in range(REFINING):
             rows = rows[np.isfinite(self.costs[rows, 0]) & (self.oracle.left[rows] > 0)]
             if len(rows):
@@ -67,6 +68,45 @@ class SparseSearch:
                 radius[rows] * np.where(share > 0.15, 1, 2.5), 4 * reach[rows] + 1
             )
 
+    def _persist(self, rows: Rows) -> None:
+        """For rows that have no answer yet, try moves of every size until the budget is spent.
+
+        Where there are few possible answers, it is enough to have tried each many times over.
+        """
+        rng, usual, spread = self.rng, self.proposals, self.limits.space.spread
+        box = [
+            ((end - self.limits.start) / spread).clip(-50, 50)
+            for end in (self.limits.low, self.limits.high)
+        ]
+        reach, tried = self.limits.reach(), 0
+        enough = np.minimum(20 * self.limits.choices(), self.oracle.budget) * np.where(
+            self.oracle.forbidden, 3, 1
+        )
+        while len(
+            rows := rows[
+                np.isinf(self.costs[rows, 0])
+                & (self.oracle.left[rows] > 0)
+                & (tried < enough[rows])
+            ]
+        ):
+            self.proposals = max(usual, min(20 * PROPOSALS, 2_000_000 // (len(rows) * len(spread))))
+            shape = len(rows), self.proposals, 1
+            far = 2 * reach[rows, None, None] + 1
+            moves = self._scattered(rows, far * (0.01 / far) ** rng.random(shape))
+            anywhere = rng.uniform(*(ends[rows] for ends in box), moves.shape)
+            moves = np.where(self.numeric & (rng.random(shape) < 0.5), anywhere, moves)
+            # A cost may tie columns to each other, so some move by the same amount in their units.
+            same = (
+                (moves != 0)
+                * np.abs(moves * spread).max(2, keepdims=True)
+                * rng.choice([-1, 1], shape)
+            )
+            moves = np.where(self.numeric & (rng.random(shape) < 0.2), same / spread, moves)
+            moves = np.where(rng.random(shape) < 0.25, self._borrowed(rows, moves.shape), moves)
+            self._try(rows, moves)
+            tried += self.proposals
+        self.proposals = usual
+
     def _try(self, rows: Rows, moves: Floats, everything: bool = False) -> Flags:
         """Ask about moves that could join the elite, and keep the best of each set of columns."""
         moves, values = self.limits.settle(moves, rows)
@@ -76,6 +116,7 @@ class SparseSearch:
         bar = np.where(same, known[:, None], known[:, None, -1:]).min(2)
         enemy = self.oracle.enemies(rows, values, everything | (costs < bar))
 
+        self.oracle.forbidden[rows] |= (enemy & np.isinf(costs)).any(1)
         costs = np.hstack([known, np.where(enemy, costs, np.inf)])
         tags, each = np.hstack([known_tags, tags]), np.arange(len(rows))
         moves = np.hstack([self.moves[rows], moves])

@@ -55,7 +55,7 @@ class GrowingSpheres:
         if cost is not None and method == "slides":
             raise RuleSplitError("method='slides' has its own order of costs, and takes no other")
         self.predict, self.cost, self.method = predict, cost, method
-        self.space = Space(reference, categorical)
+        self.space = Space(reference, categorical, [*(ranges or ()), *(directions or ())])
         self.constraints = Constraints(self.space, frozen, ranges, directions, max_changes)
         self.gamma = require_number("gamma", gamma)
         self.max_queries = require_count("max_queries", max_queries, minimum=3)
@@ -114,11 +114,14 @@ class GrowingSpheres:
                 "the model gave two labels for the same row": found,
                 "there is no further answer": ~wanted,
                 "the constraints leave no column free to change": ~movable,
-                f"the budget of {self.max_queries} queries ran out": oracle.left <= 0,
+                "the cost forbids every answer that was met": oracle.forbidden,
             }
             otherwise = f"the model {never} anywhere that was tried within the constraints"
             if target is not None and target not in oracle.seen:
                 otherwise += f"; it gave {', '.join(sorted(map(repr, oracle.seen))[:10])}"
+            causes[f"the budget of {self.max_queries} queries ran out, and {otherwise}"] = (
+                oracle.left <= 0
+            )
             moves = limits.gaps(values[:, None])[:, 0]
             answers.append(
                 {
@@ -164,11 +167,14 @@ class GrowingSpheres:
         values, changed = fields.pop("values"), fields["moves"] != 0
         decoded = self.space.decode(frame, np.arange(len(frame)), values, changed)
         after = self.space.conform(decoded).set_axis(frame.index)
+        for first, places in self.space.sets.items():
+            changed[:, places] = changed[:, [first]]
         return Explanations(
             counterfactuals=like(rows, after, changed, by_name=self.space.array_dtype is None),
             reasons=fields.pop("reasons").tolist(),
             new_labels=np.array(fields.pop("new_labels").tolist()),
             before=frame,
             after=after,
+            sets=self.space.sets,
             **fields,
         )

@@ -23,6 +23,7 @@ from rulesplit.search.folds import FOLDS
 from rulesplit.search.predictors import Network
 from rulesplit.search.run import Settings
 from rulesplit.search.targets import Classes, Number, Target
+from rulesplit.tables.frames import as_pandas
 from rulesplit.tables.labels import as_numbers, number_classes
 from rulesplit.tables.schema import Name
 from rulesplit.tables.sizes import require_size
@@ -51,7 +52,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
 
         `groups` (N,) says which rows belong together, such as the visits of one patient.
         """
-        table = _as_table(X)
+        table, y = _as_table(X), as_pandas(y)
         labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
         check_consistent_length(table, labels, groups)
         name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else "y"
@@ -142,6 +143,17 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
                 raise RuleSplitError(
                     f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                     f"{len(findings.names)} features as input"
+                )
+            if isinstance(findings.names[0], str) != isinstance(table.columns[0], str):
+                has, was = (
+                    ("does not have valid", "with")
+                    if isinstance(findings.names[0], str)
+                    else ("has", "without")
+                )
+                warnings.warn(
+                    f"X {has} feature names, "
+                    f"but {type(self).__name__} was fitted {was} feature names",
+                    stacklevel=3,
                 )
             table = table.set_axis(findings.names, axis=1)
         members = findings.deciding if deciding or not self.n_rules_ else range(self.n_rules_)
@@ -358,7 +370,7 @@ def load_model(folder: str | Path) -> RuleSplitClassifier | RuleSplitRegressor:
 
 def _as_table(X: Any) -> pd.DataFrame:
     """X with its own column names if they are all strings, or else with positions."""
-    if not isinstance(X, pd.DataFrame):
+    if not isinstance(X := as_pandas(X), pd.DataFrame):
         # NumPy would turn the numbers of a mixed list into text.
         cells = check_array(
             X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False

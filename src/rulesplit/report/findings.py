@@ -11,7 +11,7 @@ from rulesplit.report.pictures import rule_picture
 from rulesplit.report.templates import render
 from rulesplit.search.scores import short
 from rulesplit.search.targets import Classes
-from rulesplit.tables.schema import Column, Name, alike_but_for_case
+from rulesplit.tables.schema import Column, Name
 
 NUMBERS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")
 MOST_LISTED = 12
@@ -83,8 +83,6 @@ class Digest:
         for column in findings.rule_set.columns:
             if column.parts:
                 lines.append(f"The one-hot columns {column.title} are read as one category.")
-            if pair := alike_but_for_case(column.levels):
-                lines.append(f"In {column.title}, {pair[0]!r} and {pair[1]!r} count as different.")
         return [*lines, *self.notes]
 
     def score(self, rule: Rule) -> str:

@@ -150,7 +150,7 @@ def _divide(
     group: Ints | None,
     seed: int,
 ) -> tuple[Folds, list[str], str, list[str]]:
-    """The folds, what was seen, what is held out, and the titles of the columns that mark groups."""
+    """The folds, what was seen, what is held out, and the titles of columns that mark groups."""
     rng, one = np.random.default_rng(derive_seed(seed, "folds")), np.zeros(len(y), int)
     z = ranks_within(np.c_[described, one], one)
     z /= z.std(0) + 1e-9
@@ -165,10 +165,8 @@ def _divide(
         )
     elif not group.max():
         raise RuleSplitError("all of the rows are in one group, so none can be held out")
-    count, how = group.max() + 1, "; ".join(seen[:2])
-    structure = [f"The rows come in {count:,} groups: {how}. Scores are for new groups."] * bool(
-        seen
-    )
+    told = f"The rows come in {group.max() + 1:,} groups: {'; '.join(seen[:2])}."
+    structure = [f"{told} Scores are for new groups."] if seen else []
 
     orders = {"as they stand in the table": (rows.astype(float), False)}
     for column, codes, counter in zip(columns, exact.T, numbering, strict=True):

@@ -11,7 +11,7 @@ from rulesplit.search.targets import Classes, Target
 
 LEVEL = 0.05  # of every test and interval
 NEARLY_EXACT = 0.9  # the quality from which curves and further rules are worth a costly search
-DOUBT = 0.01  # the most quality that is forgiven as luck, or anything would pass in a small table
+DOUBT = 0.004  # the most quality that is forgiven as luck, or much would pass in a small table
 FULL_CLASS = 50  # rows. Classes count equally, but a smaller one counts less, as it is mostly luck
 
 

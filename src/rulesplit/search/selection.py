@@ -48,13 +48,14 @@ class Selector:
         best = max([*alone, *offered, *whole], key=lambda each: each.quality)
 
         found = Selection()
-        for family in offered:
-            if self.validate.keeps_up(family, best, self.tolerance):
-                for candidate in self._ladder(list(family.inputs), found):
-                    if not self.validate.keeps_up(candidate, best, self.tolerance):
-                        break
-                    found.rules.append(candidate)
-                    pool = self._without(pool, candidate, found)
+        offered = [each for each in offered if self.validate.keeps_up(each, best, self.tolerance)]
+        # A lone family has no other to be blurred with, and the other columns may add to it.
+        for family in offered if len(offered) > 1 else []:
+            for candidate in self._ladder(list(family.inputs), found):
+                if not self.validate.keeps_up(candidate, best, self.tolerance):
+                    break
+                found.rules.append(candidate)
+                pool = self._without(pool, candidate, found)
         rungs, weaker = [], 0
         for candidate in self._ladder(pool, found):
             rungs.append(candidate)

@@ -1,6 +1,7 @@
 """What the text in a column means: numbers in either convention, dates, booleans or categories."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,39 @@ from rulesplit.errors import RuleSplitError
 from rulesplit.files import revived
 from rulesplit.tables.dates import parse_dates
 from rulesplit.tables.kinds import looks_measured
+from rulesplit.tables.schema import as_text
+from rulesplit.tables.sizes import MOST_CLASSES
 
 TEXT = pd.StringDtype("pyarrow")
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?", "\\n")
+MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "n.a.",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "null",
+    "NULL",
+    "?",
+    "\\N",
+)
 # These can be real categories, so they mean "missing" only among numbers, dates and booleans.
-NO_NUMBER = ("-", "--", "–", "—", ".", "none", "nil", "missing", "unknown", "#div/0!", "#value!")
+WORDS = ("none", "nil", "missing", "unknown")
+NO_NUMBER = (*WORDS, "-", "--", "–", "—", ".", "#div/0!", "#value!")
+NO_VALUE = [
+    form
+    for mark in MISSING + NO_NUMBER
+    for form in (mark, mark.lower(), mark.upper(), mark.title())
+]
+CODE = "(?:[A-Z]{2,5})"  # such as EU or APAC, among which NA is one more
+# The outer group is for pandas before 2.3.3, whose fullmatch anchors A|B at one end each.
 NUMBERS = {
-    ".": r"[-+]?((\d+|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[-+]?[iI]nf",
-    ",": r"[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][-+]?\d+)?|[-+]?[iI]nf",
+    ".": r"(?:[-+]?((\d+|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[-+]?[iI]nf)",
+    ",": r"(?:[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][-+]?\d+)?|[-+]?[iI]nf)",
 }
 SPACES = " \u00a0\u202f"
 GLANCE = 2000  # cells
@@ -27,55 +53,125 @@ def decimal_marks(columns: Iterable[pd.Series], separator: str) -> set[str]:
     seen: set[str] = set()
     for cells in columns:
         if cells.dtype == TEXT:
-            values = _without(_without(cells.iloc[:GLANCE].str.strip(), MISSING), NO_NUMBER)
+            values = _without(cells.iloc[:GLANCE].str.strip(), NO_VALUE)
             bare = _bare(values.dropna())
             fitting = {mark for mark in NUMBERS if bare.str.fullmatch(NUMBERS[mark]).all()}
             seen |= fitting if len(fitting) == 1 else set()
     return seen or (set(NUMBERS) if separator == ";" else {"."})
 
 
-def parse_column(
-    cells: pd.Series,
-    kind: str | None,
-    marks: Collection[str],
-    forced: bool = False,
-    date_order: str | None = None,
-) -> pd.Series:
-    """Values for a column's text. A cell that is no number is left for the schema to name.
+@dataclass(frozen=True)
+class CellReader:
+    """Parses the columns of one file, and adds to `notes` whatever a user might not expect.
 
-    `kind` is a schema's, or "label", or None if it is not known yet.
+    Attributes:
+        marks: the decimal marks that the file may be using, and whether they are `forced`.
+        missing: the user's own marks for a missing cell, in place of the usual ones.
 
-    >>> parse_column(pd.Series(["1.234,5", " -0,5 €", "n/a"], dtype=TEXT), None, ",").tolist()
+    >>> CellReader(",").read(pd.Series(["1.234,5", " -0,5 €", "n/a"], dtype=TEXT)).tolist()
     [1234.5, -0.5, nan]
     """
-    if cells.dtype != TEXT:
-        return cells
-    text = _without(cells.str.strip(), MISSING)
-    if kind == "category":
-        return _categories(text)
-    values = (text if kind == "label" else _without(text, NO_NUMBER)).dropna()
-    glance = values.iloc[:GLANCE]
-    if not len(values):
-        return _categories(text) if kind is None else pd.Series(np.nan, text.index, name=text.name)
 
-    truths = ("true", "false")
-    if glance.str.lower().isin(truths).all() and values.str.lower().isin(truths).all():
-        return (values.str.lower() == "true").astype("boolean").reindex(text.index)
-    if kind != "label" and (dates := parse_dates(values, glance, date_order)) is not None:
-        return dates.reindex(text.index)
-    coded = kind is None and glance.str.fullmatch(r"0\d+").any()  # postcodes, say
-    if not coded and _bare(glance).str.match(r"[-+]?[.,]?\d|[-+]?[iI]nf$").any():
-        numbers = _numbers(values, marks, forced)
-        if numbers.notna().all():
-            return numbers.reindex(text.index)
-        if kind in ("number", "flag") or looks_measured(numbers[~values.duplicated()]):
-            return numbers.astype(object).fillna(values.astype(object)).reindex(text.index)
-    return _categories(text if kind in (None, "label") else values.reindex(text.index))
+    marks: Collection[str]
+    forced: bool = False
+    date_order: str | None = None
+    missing: Collection[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def read(
+        self,
+        cells: pd.Series,
+        kind: str | None = None,
+        typed: pd.Series | None = None,
+        levels: Collection[str] | None = None,
+    ) -> pd.Series:
+        """Values for a column's text.
+
+        Args:
+            kind: a schema's, or "label", or None if it is not known yet.
+            typed: the value of each cell that is known to be a number.
+            levels: values that the column is known to have.
+        """
+        if cells.dtype != TEXT:
+            return cells.mask(cells.map(as_text).isin(self.missing)) if self.missing else cells
+        text = cells.str.strip()
+        gaps = NO_VALUE if self.missing is None else ["", *self.missing]
+        values = text if kind == "category" else text[~text.isin(gaps)]
+        # A label such as "unknown" is a class, even among numbers.
+        if kind == "label" and self.missing is None and _few_with_a_word(text):
+            kind = "category"
+        if not len(values) and kind not in (None, "label"):
+            return pd.Series(np.nan, text.index, name=text.name)
+        if kind != "category" and len(values):
+            parsed = self._parsed(values, kind, typed)
+            if parsed is not None:
+                return parsed.reindex(text.index)
+        text = _without(text, self._missing_among_words(text, levels))
+        return _categories(text)
+
+    def _parsed(
+        self, values: pd.Series, kind: str | None, typed: pd.Series | None
+    ) -> pd.Series | None:
+        """Booleans, dates or numbers; or None for categories. A stray cell is never passed over."""
+        glance = values.iloc[:: max(len(values) // GLANCE, 1)]
+        if glance.str.lower().isin(("true", "false")).mean() > 0.5:
+            parsed = values.str.lower().map({"true": True, "false": False}).astype("boolean")
+        elif (
+            kind != "label" and (dates := parse_dates(values, glance, self.date_order)) is not None
+        ):
+            return dates
+        elif (
+            kind in ("number", "flag")
+            or _bare(glance).str.match(r"(?:[-+]?[.,]?\d|[-+]?[iI]nf$)").mean() > 0.5
+        ):
+            typed = pd.Series(dtype=float) if typed is None else typed.dropna()
+            written = values.drop(typed.index, errors="ignore") if len(typed) else values
+            parsed = _numbers(written, self.marks, self.forced).reindex(values.index).fillna(typed)
+            if kind is None and glance.str.fullmatch(r"0\d+").any() and not (parsed % 1).any():
+                self.notes.append(
+                    f"In {values.name}, numbers with a leading zero were read as codes."
+                )
+                return None
+        else:
+            return None
+        if parsed.notna().all():
+            return parsed
+        row = parsed.isna().idxmax()
+        stray = f"row {row} has {values[row][:40]!r}"
+        if kind in ("number", "flag") or looks_measured(parsed[~values.duplicated()]):
+            raise RuleSplitError(
+                f"column {values.name!r} holds numbers, but {stray}; correct it, or name it after "
+                "--missing" + ", or name the column after --categories" * (kind is None)
+            )
+        if parsed.notna().mean() > 0.5:
+            self.notes.append(f"{values.name} was read as categories, because {stray}.")
+        return None
+
+    def _missing_among_words(self, text: pd.Series, levels: Collection[str] | None) -> list[str]:
+        if self.missing is not None:
+            return ["", *self.missing]
+        if levels is None and (text == "NA").any():
+            others = _without(text.iloc[:: max(len(text) // GLANCE, 1)], MISSING).dropna()
+            if (
+                len(others)
+                and others.str.fullmatch(CODE).mean() > 0.5
+                and not (others == "YES").any()
+            ):
+                self.notes.append(
+                    f"In {text.name}, 'NA' was read as a code like {others.iloc[0]!r}; "
+                    "--missing NA says otherwise."
+                )
+                levels = ["NA"]
+        return [mark for mark in MISSING if mark not in (levels or ())]
+
+
+def _few_with_a_word(text: pd.Series) -> bool:
+    distinct = text.drop_duplicates()
+    return len(distinct) <= MOST_CLASSES and distinct.str.lower().isin(WORDS).any()
 
 
 def _without(text: pd.Series, marks: Collection[str]) -> pd.Series:
-    spellings = {form for mark in marks for form in (mark, mark.upper(), mark.title())}
-    return text.mask(text.isin([*spellings, *(["NaN", "NaT"] if "nan" in marks else [])]))
+    return text.mask(text.isin(list(marks)))
 
 
 def _categories(text: pd.Series) -> pd.Series:
@@ -87,8 +183,9 @@ def _categories(text: pd.Series) -> pd.Series:
 
 def _bare(values: pd.Series) -> pd.Series:
     """Numbers without a currency, a per cent sign, spaces in thousands or an accountant's minus."""
-    if not values.str.contains(f"[{SPACES}$€£¥%−('’]|-$").any():
+    if not values.str.contains(f"[{SPACES}$€£¥%−('’０-９]|-$").any():
         return values
+    values = values.str.normalize("NFKC")
     values = values.str.replace(f"[{SPACES}]*[$€£¥%][{SPACES}]*", "", regex=True)
     values = values.str.replace(rf"[{SPACES}'’](\d{{3}})\b", r"\1", regex=True)
     values = values.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace("−", "-")

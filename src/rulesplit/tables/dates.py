@@ -24,7 +24,7 @@ LOOKS: dict[str, dict[str, str]] = {
 def parse_dates(values: pd.Series, glance: pd.Series, order: str | None) -> pd.Series | None:
     """The dates in this text, or None if a `glance` at it shows something else."""
     formats = next(
-        (forms for look, forms in LOOKS.items() if glance.str.fullmatch(look).all()), None
+        (forms for look, forms in LOOKS.items() if glance.str.fullmatch(look).mean() > 0.5), None
     )
     if formats is None:
         return None
@@ -35,7 +35,8 @@ def parse_dates(values: pd.Series, glance: pd.Series, order: str | None) -> pd.S
     if not whole:
         row = min((dates.isna() for dates in readings), key=sum).idxmax()
         raise RuleSplitError(
-            f"column {values.name!r} holds dates, but row {row} has {values[row]!r}"
+            f"column {values.name!r} holds dates, but row {row} has {values[row][:40]!r}; "
+            "correct it, or name it after --missing"
         )
     if not whole[0].equals(whole[-1]):
         raise RuleSplitError(
@@ -47,8 +48,10 @@ def parse_dates(values: pd.Series, glance: pd.Series, order: str | None) -> pd.S
 
 def _read(values: pd.Series, form: str) -> pd.Series:
     dates = pd.Series(pd.NaT, values.index, "datetime64[us]", values.name)
-    for clock in CLOCKS if "%" in form else [""]:
+    # A workbook's own dates arrive in ISO form, perhaps among others that were typed as text.
+    for each in [form + clock for clock in (CLOCKS if "%" in form else [""])] + ["ISO8601"]:
         left = values[dates.isna()]
-        read = pd.to_datetime(left, format=form + clock, errors="coerce", utc=True)
+        left = left[left.str.fullmatch(ISO_DATE)] if each == "ISO8601" else left
+        read = pd.to_datetime(left, format=each, errors="coerce", utc=True)
         dates[left.index] = read.dt.tz_localize(None).dt.as_unit("us")
     return dates

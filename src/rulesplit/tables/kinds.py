@@ -5,10 +5,10 @@ from numbers import Real
 import pandas as pd
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.schema import Column, as_text, holds_dates
+from rulesplit.tables.schema import Column, as_text, holds_dates, holds_durations
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
-MEASURED = 12  # more different numbers than this are measurements, not the codes of categories
+MEASURED = 10  # more different numbers than this are measurements, not the codes of categories
 
 
 def describe_columns(table: pd.DataFrame) -> list[Column]:
@@ -20,6 +20,8 @@ def _describe(cells: pd.Series) -> Column:
     name, present = cells.name, cells.dropna()
     if cells.dtype == object:
         present = present.infer_objects()
+    if present.dtype.kind in "iuf":
+        return Column(name)
     if present.dtype.kind == "c":
         raise RuleSplitError(f"Complex data not supported, as in column {name!r}")
     try:
@@ -33,9 +35,11 @@ def _describe(cells: pd.Series) -> Column:
         return Column(name)
     if holds_dates(present) or _spells_dates(values):
         return Column(name, "date")
+    if holds_durations(present):
+        return Column(name, "duration")
     if present.dtype.kind == "b":
         return Column(name, "flag")
-    if present.dtype.kind in "iufm" or _measured(present, values):
+    if _measured(present, values):
         return Column(name)
     return Column(name, "category", tuple(sorted(set(map(as_text, values)))))
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from rulesplit.arrays import Floats
 from rulesplit.tables.schema import Column
-from rulesplit.tables.sizes import FEWEST_ROWS
 
+FEWEST_ROWS = 10
 COVERED = 0.9  # the share of rows in which one of a set is on
 
 

@@ -1,11 +1,12 @@
 """The passage between the cells of a table and *codes*.
 
-Codes are float64: a number is itself, True is 1, a date is days since 1970, and a category is its
-position among the levels. A missing cell is NaN, and a category that is not among them is −1.
+Codes are float64: a number is itself, True is 1, a date is days since 1970, a duration is days,
+and a category is its position among the levels. A missing cell is NaN, and a category
+that is not among them is −1.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,16 +15,22 @@ import pandas as pd
 
 from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError
+from rulesplit.tables.spelling import spelling_key
 
 Name = str | int
 UNSEEN = -1
-WANTED = {"number": "numbers", "flag": "True or False", "date": "dates such as 2024-12-31"}
+WANTED = {
+    "number": "numbers",
+    "duration": "durations",
+    "flag": "True or False",
+    "date": "dates such as 2024-12-31",
+}
 EPOCH, DAY = pd.Timestamp(0, unit="s"), pd.Timedelta(1, "D").as_unit("s")
 
 
 @dataclass(frozen=True)
 class Column:
-    """`kind` is number, flag, date or category.
+    """`kind` is number, flag, date, duration or category.
 
     With a `prefix`, a category is so many of the first characters of a cell. A set of one-hot
     columns is one category, named for the first of its `parts`; `states` has each part's values
@@ -52,6 +59,18 @@ class Column:
         titles = [name if isinstance(name, str) else f"x[{name}]" for name in self.names]
         return titles[0] if len(titles) == 1 else f"{titles[0]} … {titles[-1]}"
 
+    def decode(self, codes: Floats, dtype: Any) -> Any:
+        """Numbers, dates or durations with these codes, in a pandas array of this dtype."""
+        if self.kind == "number":
+            return pd.array(codes.astype(getattr(dtype, "numpy_dtype", dtype)), dtype)
+        spans = pd.TimedeltaIndex(np.rint(codes * 86_400e6).astype("m8[us]"))
+        if self.kind == "duration":
+            return spans.astype(dtype).array
+        dates = (EPOCH + spans.round("s")).tz_localize(
+            getattr(dtype, "tz", None), np.zeros(len(codes), bool), "shift_forward"
+        )
+        return dates.astype(dtype).array
+
     def read(self, table: pd.DataFrame) -> Floats:
         """Its codes in a table that has its `names`."""
         if not self.parts:
@@ -66,15 +85,19 @@ class Column:
         if self.kind == "category":
             positions, values = pd.factorize(cells)
             # Spreadsheets and pandas drop the leading zeros of codes.
-            places = {re.sub(r"^0+(?=\d+$)", "", text): i for i, text in enumerate(self.levels)}
-            places |= {text: i for i, text in enumerate(self.levels)}
-            known = [places.get(as_text(value)[: self.prefix], UNSEEN) for value in values]
+            places = {
+                re.sub(r"^0+(?=\d+$)", "", spelling_key(t)): i for i, t in enumerate(self.levels)
+            }
+            places |= {spelling_key(text): i for i, text in enumerate(self.levels)}
+            exact = {text: i for i, text in enumerate(self.levels)}
+            texts = (as_text(value)[: self.prefix] for value in values)
+            known = [exact[t] if t in exact else places.get(spelling_key(t), UNSEEN) for t in texts]
             return np.asarray(np.append(known, np.nan)[positions])
         if self.kind == "date":
             dates = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)
             values = (dates.dt.tz_localize(None) - EPOCH) / DAY
-        elif cells.dtype.kind == "m":
-            values = cells / DAY
+        elif holds_durations(cells):
+            values = pd.to_timedelta(cells) / DAY
         else:
             plain = cells.astype(str) if holds_dates(cells) else cells  # a date is no number
             values = pd.to_numeric(plain, errors="coerce")
@@ -106,7 +129,7 @@ class Column:
         if self.kind == "flag" and code in (0, 1):
             return str(bool(code))
         if self.kind == "date":
-            return as_text(EPOCH + pd.Timedelta(round(code * 86_400), "s"))
+            return as_text(pd.Timestamp(np.datetime64(round(code * 86_400), "s")))
         return f"{code + 0.0:.15g}"  # never -0
 
 
@@ -115,15 +138,6 @@ def as_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
-
-
-def alike_but_for_case(names: Iterable[str]) -> tuple[str, str] | None:
-    """The first two such names, which may be two spellings of one thing."""
-    seen: dict[str, str] = {}
-    for name in names:
-        if seen.setdefault(name.casefold(), name) != name:
-            return seen[name.casefold()], name
-    return None
 
 
 def encode(
@@ -137,6 +151,12 @@ def encode(
     for i in wanted:
         codes[:, i] = columns[i].read(table)
     return codes
+
+
+def holds_durations(cells: pd.Series) -> bool:
+    return bool(cells.dtype.kind == "m") or (
+        cells.dtype == object and pd.api.types.infer_dtype(cells) == "timedelta"
+    )
 
 
 def holds_dates(cells: pd.Series) -> bool:

@@ -2,12 +2,19 @@
 
 from rulesplit.errors import RuleSplitError
 
-FEWEST_ROWS = 30  # to see how a table is built, and for `find`
-MOST_BYTES = 2_000_000_000  # of a file
+FEWEST_ROWS = 30  # to call a column an identifier, and for `find`
+MOST_BYTES = 2_000_000_000  # of a file, once it is unpacked
 MOST_ROWS = 5_000_000
 MOST_COLUMNS = 1000
 MOST_CELLS = 100_000_000
 MOST_CLASSES = 30
+
+
+def require_bytes(count: int) -> None:
+    if count > MOST_BYTES:
+        raise RuleSplitError(
+            f"the table is larger than {MOST_BYTES / 1e9:g} GB, which is the limit"
+        )
 
 
 def require_size(rows: int, columns: int) -> None:

@@ -1,0 +1,179 @@
+"""Finding the table in a grid of cells: its header, and the lines that are no rows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from rulesplit.arrays import Ints
+from rulesplit.errors import RuleSplitError
+from rulesplit.tables.sizes import require_size
+from rulesplit.tables.spelling import name_key, tidy
+
+HEAD = 100  # lines in which the header is looked for
+SEPARATORS = ",;\t|"
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,eE+-]*")
+SUMMARY = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean):?")
+
+Row = Sequence[str]
+
+
+@dataclass
+class Grid:
+    """Text, with missing values past the end of a short line.
+
+    Attributes:
+        empty: the number of empty lines that are not in `cells`.
+        unclosed: whether a quote was left open, so that none was taken for one.
+        numbers: the value of each cell that a workbook holds as a number, and NaN elsewhere.
+    """
+
+    cells: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    separator: str = ","
+    empty: int = 0
+    unclosed: bool = False
+    numbers: pd.DataFrame | None = None
+
+
+def naming_line(lines: Sequence[str], expected: Collection[str]) -> int | None:
+    """The first line with an expected name among its cells, in any dialect; or alone on it."""
+    rows = [
+        [cell.strip("\"' \n") for cell in re.split(f"[{SEPARATORS}]", line)]
+        for line in lines[:HEAD]
+    ]
+    named = [i for i, row in enumerate(rows) if _named(row, expected)]
+    return next((i for i in named if sum(map(bool, rows[i])) > 1), named[0] if named else None)
+
+
+def find_header(head: Sequence[Row], expected: Collection[str]) -> tuple[int, bool]:
+    """The place of the header, and whether it has an expected name. Titles are narrower."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    usual = Counter(filter(None, reversed(filled))).most_common(1) or [(0, 0)]
+    wide = [i for i, count in enumerate(filled) if count > usual[0][0] / 2]
+    for i in wide:
+        names = _named(head[i], expected)
+        # In a file with no header, a cell may equal the wanted name by chance.
+        first_word = i == wide[0] and not any(map(NUMBER.fullmatch, names))
+        if names and (first_word or not _like_data(head[i], head[i + 1 :])):
+            return i, True
+    return (wide or [0])[0], False
+
+
+def find_table(grid: Grid, expected: Collection[str], header: bool) -> tuple[dict[int, str], Ints]:
+    """The table's columns, by their places in the grid, and the places of its rows."""
+    cells, head = grid.cells, grid.cells[:HEAD].fillna("").to_numpy().tolist()
+    start, named = find_header(head, expected if header else ())
+    if header and not named and _like_data(head[start], head[start + 1 :]):
+        raise RuleSplitError(
+            "it seems to have no header; give --no-header, and call them column1, column2, ..."
+        )
+    given = cells.iloc[start].dropna().tolist()
+    rows = np.arange(start + header, len(cells))
+    counts = {"Lines above the header, skipped": sum(any(row) for row in head[:start])}
+
+    def drop(what: str, among: Ints) -> None:
+        nonlocal rows
+        counts[what], rows = len(among), np.setdiff1d(rows, among, assume_unique=True)
+
+    def where_all(columns: Sequence[int], test: Callable[[pd.Series, int], pd.Series]) -> Ints:
+        found = rows
+        for i in columns:  # few rows are left after the first
+            found = found[test(cells[i].take(found).fillna("").str.strip(), i).to_numpy(bool)]
+        return found
+
+    every = range(cells.shape[1])
+    drop("Empty rows, skipped", where_all(every, lambda text, i: text == ""))
+    counts["Empty rows, skipped"] += grid.empty
+    if header:
+        drop(
+            "Repeats of the header, skipped",
+            where_all(every, lambda text, i: text == head[start][i].strip()),
+        )
+    if header and len(rows) > 1 and _units(cells.iloc[rows[0]].dropna()):
+        drop("Lines of units under the header, skipped", rows[:1])
+    drop("Totals and notes under the table, skipped", _footer(cells, rows))
+    if not header:
+        given = [f"column{i + 1}" for i in range(len(given))]
+    elif len(given) + 1 == cells.shape[1] and (
+        cells[len(given)].take(rows).notna().all()
+        and cells[0].take(rows).is_unique
+        and (cells[len(given)].take(rows) != "").any()
+    ):
+        given.insert(0, "")  # R writes no heading over its row names
+
+    long = np.setdiff1d(rows, where_all(every[len(given) :], lambda text, i: text == ""))
+    if len(long):
+        count = cells.iloc[long[0]].last_valid_index() + 1
+        raise RuleSplitError(
+            f"row {np.searchsorted(rows, long[0]) + 1} has {count} cells, "
+            f"but the header has {len(given)}" + "; a quote is not closed" * grid.unclosed
+        )
+    last = max((i for i, name in enumerate(given) if name.strip()), default=0)
+    counts["Rows shorter than the header, filled with missing values"] = (
+        cells[last].isna().to_numpy()[rows].sum()
+    )
+    grid.notes += [f"{what}: {count:,}." for what, count in counts.items() if count]
+    require_size(len(rows), len(given))
+    filled = [
+        i
+        for i, name in enumerate(given)
+        if name.strip() or len(where_all([i], lambda text, i: text != ""))
+    ]
+    names = column_names(given)
+    return {i: names[i] for i in filled}, rows
+
+
+def column_names(header: Row) -> list[str]:
+    names = [tidy(name) or f"Unnamed: {i}" for i, name in enumerate(header)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise RuleSplitError(f"two columns are named {twice[0]!r}")
+    return names
+
+
+def _named(row: Row, expected: Collection[str]) -> list[str]:
+    keys = set(map(name_key, expected))
+    return [cell for cell in map(tidy, row) if name_key(cell) in keys]
+
+
+def _like_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it has numbers just where the rows below do, or else values that recur in them."""
+    below = [other for other in below if other != row]
+    columns = [
+        (cell.strip(), [o[i].strip() for o in below if o[i].strip()]) for i, cell in enumerate(row)
+    ]
+    columns = [(cell, others) for cell, others in columns if cell and others]
+    numbers = [bool(NUMBER.fullmatch(cell)) for cell, _ in columns]
+    usual = [
+        2 * sum(map(bool, map(NUMBER.fullmatch, others))) > len(others) for _, others in columns
+    ]
+    counted = len(columns) > 1 and [cell for cell, _ in columns] == list(
+        map(str, range(len(columns)))
+    )
+    if not columns or counted:  # pandas numbers the columns that have no names
+        return False
+    return (any(numbers) and numbers == usual) or all(cell in others for cell, others in columns)
+
+
+def _units(row: pd.Series) -> bool:
+    """Whether all that a row holds is words in brackets, such as (kg), or dashes."""
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return all(re.fullmatch(r"[(\[]\D.*[)\]]|[-–]", cell) for cell in filled)
+
+
+def _footer(cells: pd.DataFrame, rows: Ints) -> Ints:
+    """The last rows, as far as each begins with a word like Total, or is one line of text."""
+    count = 0
+    for row in reversed(rows[1:][-HEAD:]):
+        filled = [(i, cell.strip()) for i, cell in cells.iloc[row].dropna().items() if cell.strip()]
+        place, text = filled[0]
+        if (cells[place].iloc[rows[0] : rows[-1] + 1] == cells.iat[row, place]).sum() > 1:
+            break  # an ordinary value of its column
+        remark = len(filled) == 1 and cells.shape[1] > 2 and not text.isalnum() and not NUMBER.match(text)
+        if not (remark or SUMMARY.fullmatch(text)):
+            break
+        count += 1
+    return rows[len(rows) - count :]
