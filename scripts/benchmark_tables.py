@@ -69,8 +69,8 @@ def ours(y: pd.Series, seed: int):
 
 
 def answers(folder: Path, seeds: list[int], names: list[str]) -> bool:
-    print("| Table | Suspects alone (the others) | Rules, by seed | Rules' scores | Partial |")
-    print("|---" * 5 + "|")
+    print("| Table | Suspects alone (the others) | Rules, by seed | Scores | Partial | Accuracy |")
+    print("|---" * 6 + "|")
     met = True
     for name in names:
         models = [ours((data := read(folder, name, seed))[1], seed).fit(*data) for seed in seeds]
@@ -90,7 +90,7 @@ def answers(folder: Path, seeds: list[int], names: list[str]) -> bool:
             for part in (first.rules_, first.partial_rules_)
         ]
         least = min((rule.held_out_accuracy for m in models for rule in m.rules_), default=0)
-        print(f"| {name} | {listed} | {counts} | {' | '.join(scores)} | {least:.3f}", flush=True)
+        print(f"| {name} | {listed} | {counts} | {' | '.join(scores)} | {least:.3f} |", flush=True)
     return met
 
 

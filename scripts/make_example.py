@@ -1,7 +1,8 @@
 """Write the made-up tables of the README's walk-through into docs/example.
 
 A loan is repaid if income − 2.5 × debt > 12,000. In loans.csv the branch gives the answer away,
-and home ownership hints at it. In new_loans.csv neither does.
+and home ownership hints at it. In new_loans.csv neither does. later_loans.csv has no labels, and in
+it the branch stops telling in April.
 """
 
 from pathlib import Path
@@ -35,3 +36,6 @@ if __name__ == "__main__":
     folder, rng = Path(__file__).parents[1] / "docs/example", np.random.default_rng(0)
     loans(600, True, rng).to_csv(folder / "loans.csv", index=False)
     loans(20, False, rng).to_csv(folder / "new_loans.csv", index=False)
+    later = pd.concat([loans(360, True, rng), loans(240, False, rng)]).drop(columns="outcome")
+    later["applied"] = pd.date_range("2025-01-01", "2025-05-31", periods=600).date
+    later.to_csv(folder / "later_loans.csv", index=False)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rulesplit.analysis.audit import audit
     from rulesplit.explain.fidelity import local_fidelity, local_surrogates
     from rulesplit.explain.spheres import GrowingSpheres
     from rulesplit.models.estimators import RuleSplitClassifier, RuleSplitRegressor, load_model
@@ -12,6 +13,7 @@ __all__ = [
     "GrowingSpheres",
     "RuleSplitClassifier",
     "RuleSplitRegressor",
+    "audit",
     "load_model",
     "local_fidelity",
     "local_surrogates",
@@ -19,6 +21,7 @@ __all__ = [
 
 # Loaded on first use: torch takes seconds to import, and `--help` and reports do not need it.
 _HOMES = {
+    "audit": "rulesplit.analysis.audit",
     "RuleSplitClassifier": "rulesplit.models.estimators",
     "RuleSplitRegressor": "rulesplit.models.estimators",
     "load_model": "rulesplit.models.estimators",

@@ -4,8 +4,8 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 from rulesplit import RuleSplitClassifier
-from rulesplit.analysis.cards import Examples, make_card
-from rulesplit.analysis.next_rows import contested_rows
+from rulesplit.analysis.cards import make_card
+from rulesplit.analysis.next_rows import Examples, contested_rows
 from rulesplit.encoders.tables import read_inputs
 from rulesplit.tables.schema import Column, encode
 

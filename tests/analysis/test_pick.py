@@ -8,10 +8,16 @@ from rulesplit.search.targets import Classes
 TWO = Classes((0, 1), (9, 9), (True, True))
 
 
-def verdict(*blocks, accuracy=0.99):
+def verdict(*blocks, accuracy=0.99, main=9):
     """Each block is a number of rows, and which rules are right on them."""
     right = np.concatenate([[pattern] * rows for rows, pattern in blocks]).astype(bool)
-    found = weigh(right, np.ptp(right * 1, axis=1) > 0, [accuracy] * right.shape[1], 0.5)
+    found = weigh(
+        right,
+        np.ptp(right * 1, axis=1) > 0,
+        np.full(count := right.shape[1], accuracy),
+        0.5,
+        np.arange(count) < main,
+    )
     return found.outcome, found.standing
 
 
@@ -35,11 +41,18 @@ def test_verdicts(blocks, expected):
     assert verdict(*blocks) == expected
 
 
+def test_a_weaker_partial_rule_need_not_be_beaten_but_can_win():
+    assert verdict((8, [0, 1, 1]), main=2) == ("supported", [1])
+    assert verdict((20, [0, 0, 1]), main=2) == ("supported", [2])
+
+
 def test_random_labels_rarely_support_a_rule():
     rng = np.random.default_rng(0)
     for rows in (6, 10, 30):
         draws = rng.random((200, rows, 2)) < 0.5
-        outcomes = [weigh(r, r[:, 0] != r[:, 1], [1, 1], 0.5).outcome for r in draws]
+        outcomes = [
+            weigh(r, r[:, 0] != r[:, 1], np.ones(2), 0.5, np.ones(2, bool)).outcome for r in draws
+        ]
         assert outcomes.count("supported") <= 10
 
 

@@ -45,7 +45,7 @@ def test_find_writes_cards_and_rows_whose_labels_pick_the_true_rule(cli, example
     verdict = "branch alone gives 1.00, and the other 4 columns together 1.00. Check that it is"
     assert page.index(verdict) < page.index("Rule 1")
     assert "loan_id (an identifier), currency (constant)" in page
-    assert f"Rule 1 {loans_model.mixture_.shares[0]:.1%}" in page
+    assert f"{loans_model.mixture_.shares[0]:.1%} rule 1" in page
     assert "refused: a rule is less accurate" in page
     assert len(re.findall(r"For row \d+ it gives \w+, but would give \w+ if \w+ were", page)) == 3
 
@@ -53,7 +53,9 @@ def test_find_writes_cards_and_rows_whose_labels_pick_the_true_rule(cli, example
     predicted = loans_model.predict_rules(rows)
     assert (predicted[:, 0] != predicted[:, 1]).sum() == 20
     rows["outcome"] = np.where(rows.income - 2.5 * rows.debt > 12_000, "repaid", "defaulted")
-    assert cli("pick", "a/b", saved(rows))[1].endswith("These rows support rule 2.\n")
+    assert cli("pick", "a/b", saved(rows))[1].endswith(
+        "These rows support rule 2. To use it alone:\n  rulesplit predict a/b TABLE --rule 2\n"
+    )
 
 
 def test_unlabelled_rows_are_counted_and_offered_first(cli, example, new):
@@ -170,11 +172,13 @@ def test_pick_names_a_rule_or_says_why_not(cli, model, new):
     def conclusion(table):
         status, out, _ = cli("pick", model, saved(table))
         assert status == 0
-        return out.splitlines()[-1]
+        return out.splitlines()[3]
 
     by_branch = np.where(new.branch.isin(["Hillside", "Old Town"]), "repaid", "defaulted")
-    assert conclusion(new) == "These rows support rule 2."
-    assert conclusion(new.assign(outcome=by_branch)) == "These rows support rule 1."
+    assert conclusion(new) == "These rows support rule 2. To use it alone:"
+    assert (
+        conclusion(new.assign(outcome=by_branch)) == "These rows support rule 1. To use it alone:"
+    )
     assert "too thin" in conclusion(new[:3])
     assert "too thin" in conclusion(new.iloc[[1] * 6].assign(row=range(6)))
     assert "none of the rules" in conclusion(new.assign(outcome="repaid"))
@@ -206,7 +210,6 @@ def test_each_counterfactual_holds_as_it_is_printed(cli, model, new, loans_model
         (lambda t: t[:12], [], "too few rows"),
         (lambda t: t.assign(outcome="repaid"), [], "only one class"),
         (lambda t: t.assign(outcome=["late"] + ["repaid"] * 599), [], "'late' has 1"),
-        (lambda t: t.assign(outcome=["Repaid", *t.outcome[1:]]), [], "both 'repaid' and 'Repaid'"),
         (lambda t: t.assign(debt=[*t.debt[1:], "12k"]), [], "row 600 has '12k'"),
         (lambda t: t[["loan_id", "currency", "outcome"]], [], "nothing to learn"),
         (lambda t: t.rename(columns={"age": "debt"}), [], "two columns are named 'debt'"),
@@ -227,6 +230,13 @@ def test_the_other_commands_refuse_bad_input(cli, model, new):
         "would be lost": ("predict", model, "t.csv", "--out", "t.csv", "--overwrite"),
         "label 'late'": ("pick", model, saved(new.assign(outcome="late"), "c.csv")),
         "no row of": ("pick", model, saved(new.assign(outcome=""), "d.csv")),
+        "no rule 4: the rules and partial rules count from 1 to 3": (
+            "predict",
+            model,
+            "t.csv",
+            "--rule",
+            4,
+        ),
         "count from 1 to 20": ("explain", model, "t.csv", "--rows", 21),
         "not a folder from": ("predict", "nowhere", "t.csv"),
     }

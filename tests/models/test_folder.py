@@ -29,7 +29,7 @@ def test_save_writes_what_find_writes(cli, example, loans_model):
     loans_model.save("saved")
     for name in ("model.json", "model.npz"):
         assert Path("saved", name).read_bytes() == Path("found", name).read_bytes()
-    assert Path("saved/report.html").read_text("utf-8").count("<img") == 3
+    assert Path("saved/report.html").read_text("utf-8").count("<img") == 4
     assert len(pd.read_csv("saved/label_next.csv")) == 20
     with pytest.raises(ValueError, match="exists"):
         loans_model.save("saved")

@@ -45,8 +45,8 @@ def test_every_command_takes_a_numeric_target(cli, flats):
     assert isinstance(load_model("o"), RuleSplitRegressor)
     rows = pd.read_csv("o/label_next.csv").eval("rent = 200 + 8 * area + 25 * floor")
     rows.to_csv("new.csv", index=False)
-    assert cli("pick", "o", "new.csv")[1].endswith("These rows support rule 2.\n")
-    assert cli("predict", "o", "new.csv")[1].count("True") == 20
+    assert cli("pick", "o", "new.csv")[1].endswith("--rule 2\n")
+    assert cli("predict", "o", "new.csv")[1].count("True") == len(rows)
     assert "if deposit were" in cli("explain", "o", "t.csv", "--rows", 1)[1]
 
     table.assign(rent=(rent / 100).round()).to_csv("t.csv", index=False)

@@ -92,6 +92,7 @@ def test_a_table_in_any_dialect_comes_back(rows, separator, quoting, end, encodi
         pd.DataFrame(VALUES, [7, 7, 9]).to_csv(),
         '"size","town","y"\n"r1",1.5,"Oslo","a"\n"r2",2.5,"Bern","b"\n"r3",4,"Oslo","a"\n',
         PLAIN + "Total,,\n",
+        PLAIN.replace("y\n", "y\n(m),,-\n"),
         PLAIN + "\nSource: our own survey\n",
     ],
 )
@@ -214,7 +215,7 @@ def test_two_spellings_are_one_value_and_one_name(cli, shops):
         assert note in out.replace("as 'NA', and", "as 'EU', and")
     shops.astype({"shop": float}).rename(columns=str.upper).to_csv("new.csv", index=False)
     _, out, err = cli("pick", "o", "new.csv")
-    assert (out.endswith("support rule 1.\n"), "new category" in err) == (True, False)
+    assert (out.endswith("--rule 1\n"), "new category" in err) == (True, False)
     cli("find", "t.csv", "--target", "y", "--as-written", "--out", "w")
     assert len(load_model("w").classes_) == 4
 

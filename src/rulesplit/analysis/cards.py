@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rulesplit.analysis.counterfactuals import Counterfactual, counterfactual
 from rulesplit.analysis.findings import Findings, Rule
+from rulesplit.analysis.next_rows import Examples
 from rulesplit.analysis.sketch import input_columns
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import read_inputs
@@ -18,14 +18,6 @@ BACKGROUND = 16  # rows over which the rule's other inputs are averaged
 MOST_LEVELS = 14
 MOST_DOTS = 400
 TRIED_ROWS = 4  # for a counterfactual
-
-
-@dataclass(frozen=True)
-class Examples:
-    """Some rows of the table, and their classes' numbers or values. NaN means no label."""
-
-    table: pd.DataFrame
-    y: Floats
 
 
 @dataclass(frozen=True, eq=False)

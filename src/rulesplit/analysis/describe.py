@@ -2,28 +2,39 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
-from rulesplit.analysis.findings import Findings, Mixture, Rule, StandIn, Step, Suspect
+from rulesplit.analysis.findings import (
+    Findings,
+    Link,
+    Mixture,
+    Reliance,
+    Rule,
+    StandIn,
+    Step,
+    Suspect,
+)
 from rulesplit.analysis.imitation import agreement, imitate
+from rulesplit.analysis.links import fit_link
+from rulesplit.analysis.reliance import measure_reliance
 from rulesplit.analysis.sketch import Sketch, input_columns
 from rulesplit.arrays import Floats, Ints
 from rulesplit.encoders.tables import read_inputs
 from rulesplit.search.dependence import ONE_SIGNAL
-from rulesplit.search.predictors import Predictor
+from rulesplit.search.fitting import class_weights, fit_rule_set
 from rulesplit.search.rule_set import RuleSet
 from rulesplit.search.run import Outcome, Settings, search
-from rulesplit.search.sample import Sample, draw_rows, draw_sample
+from rulesplit.search.sample import Sample, draw_sample
+from rulesplit.search.scores import Score, critical
 from rulesplit.search.targets import Classes, Number, Target
 from rulesplit.search.validation import Candidate
-from rulesplit.tables.schema import Name, encode
-from rulesplit.tables.summary import Summary
+from rulesplit.tables.schema import Name
 
-FITTED_ROWS = 100_000
 STRONG = 0.6  # of the way from chance to perfect, which is an AUC of .8
 NAMED_SHARE = 0.1  # a column that was merely on offer is named if it matters this much
 
@@ -47,7 +58,7 @@ def find_rules(
         progress("Fitting and describing the rules")
         chosen, fallback = outcome.selection, [outcome.fallback] * bool(outcome.fallback)
         candidates = [*chosen.rules, *chosen.partial, *filter(None, fallback), outcome.ordinary]
-        rule_set = _fitted(candidates, table, y, shares, outcome)
+        rule_set = fit_rule_set(candidates, table, y, shares, sample)
         held_out = _held_out(candidates, rule_set.target, sample, shares)
         described = [
             _describe(member, candidate, held_out[member], rule_set, outcome, list(table.columns))
@@ -62,7 +73,7 @@ def find_rules(
     signal = "strong" if best > target.chance + STRONG * (1 - target.chance) else "weak"
     deciding = [total] if fallback else range(count)
     predictions = np.array([rule_set.predict(member, sample.x) for member in deciding])
-    return Findings(
+    findings = Findings(
         target=name,
         names=tuple(table.columns),
         rule_set=rule_set.only(range(len(candidates) - 1)),
@@ -83,48 +94,54 @@ def find_rules(
         n_rows=int(np.count_nonzero(~np.isnan(y))),
         n_searched=len(sample.y),
     )
+    links = _links(findings.compared, candidates, rule_set.target, sample, shares)
+    return replace(
+        findings, links=tuple(links), ordinary_reliance=_reliance(findings, rule_set, sample)
+    )
 
 
-def _fitted(
-    candidates: list[Candidate], table: pd.DataFrame, y: Floats, shares: Floats, outcome: Outcome
-) -> RuleSet:
-    """Each candidate, fitted again on all of the rows or a larger sample of them."""
-    sample, target = outcome.validate.sample, outcome.validate.target
-    rows = draw_rows(y, target, FITTED_ROWS, sample.seed)
-    # The last is the ordinary model, which is only measured. The search's rows will do for it.
-    wanted = {i for each in candidates[:-1] for i in each.columns}
-    sources = [(encode(sample.columns, table.iloc[rows], wanted), y[rows])] * (len(candidates) - 1)
-    predictors = [
-        Predictor(
-            each.inputs,
-            each.fit(read_inputs(x, each.inputs), target.design(labels)),
-            tuple(_weights(target, sample.y if each.sharing else labels, shares).tolist()),
+def _links(
+    members: list[int], candidates: list[Candidate], target: Target, sample: Sample, shares: Floats
+) -> Iterator[Link]:
+    """Rules that hardly agree to begin with cannot be seen to part."""
+    weights = class_weights(target, sample.y, shares)
+    for first, second in combinations(members, 2):
+        a, b = (target.predict(candidates[i].raw, weights) for i in (first, second))
+        rows = ~np.isnan(a + b)[:, 0]
+        link = fit_link(
+            (first, second), a[rows], b[rows], sample.y[rows], sample.folds.group[rows], target
         )
-        for each, (x, labels) in zip(candidates, [*sources, (sample.x, sample.y)], strict=True)
-    ]
-    if isinstance(target, Number):
-        errors = [target.predict(each.raw)[:, 0] - sample.y for each in candidates]
-        target = replace(target, margin=2 * float(np.sqrt(np.square(errors).mean(1).min())))
-    codes = [(sources[0][0] if i in wanted else sample.x)[:, i] for i in range(len(sample.columns))]
-    summaries = [
-        Summary.of(each, column.named) for each, column in zip(codes, sample.columns, strict=True)
-    ]
-    return RuleSet(tuple(sample.columns), tuple(summaries), target, tuple(predictors))
+        if link.strength > 2 * critical() * link.error:
+            yield link
 
 
-def _weights(target: Target, y: Floats, shares: Floats) -> Floats:
-    """What turns the classes' shares in `y` into these."""
-    if not isinstance(target, Classes):
-        return np.ones(1)
-    counts = np.bincount(target.strata(y), minlength=len(shares))
-    return np.asarray(shares * len(y) / counts.clip(1))
+def _reliance(
+    findings: Findings, rule_set: RuleSet, sample: Sample
+) -> tuple[Score, tuple[Reliance, ...]] | None:
+    """An audit of the ordinary model, on the fold that it has not seen."""
+    held = sample.folds.fold == 0
+    if not findings.described or not np.ptp(sample.y[held]):
+        return None
+    sets = [
+        [i for i, column in enumerate(sample.columns) if column.name in rule.with_stand_ins]
+        for rule in findings.described
+    ]
+    score, reliance = measure_reliance(
+        lambda rows: rule_set.answers([-1], rows.to_numpy())[:, 0],
+        pd.DataFrame(sample.x[held]),
+        sample.y[held],
+        rule_set.target,
+        sets,
+        sample.seed,
+    )
+    return score, tuple(reliance)
 
 
 def _held_out(
     candidates: list[Candidate], target: Target, sample: Sample, shares: Floats
 ) -> Floats:
     """Each candidate's answers for rows that it had not seen, or NaN: (candidates, rows)."""
-    weights = _weights(target, sample.y, shares)
+    weights = class_weights(target, sample.y, shares)
     answers = np.array([target.answer(target.predict(each.raw, weights)) for each in candidates])
     return np.where([np.isnan(each.raw[:, 0]) for each in candidates], np.nan, answers)
 
@@ -135,7 +152,7 @@ def _accuracy(answers: Floats, y: Floats, target: Target, balanced: bool = False
     weights = None
     if isinstance(target, Classes):
         counts = np.array(target.counts)[list(target.learned)]
-        weights = _weights(target, y, counts**0 if balanced else counts)[target.strata(y)]
+        weights = class_weights(target, y, counts**0 if balanced else counts)[target.strata(y)]
     return float(np.average(~target.differ(answers, y), weights=weights))
 
 

@@ -1,8 +1,10 @@
 """Everything that a search of one table found. It holds no row, and it is what a folder stores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 from rulesplit.analysis.sketch import Sketch
+from rulesplit.errors import RuleSplitError
 from rulesplit.search.rule_set import RuleSet
 from rulesplit.search.scores import Score
 from rulesplit.tables.schema import Name
@@ -65,6 +67,11 @@ class Rule:
     score: Score | None = None
     stand_ins: tuple[StandIn, ...] = ()
 
+    @property
+    def with_stand_ins(self) -> tuple[Name, ...]:
+        """All of the columns that carry its signal."""
+        return self.columns + tuple(name for each in self.stand_ins for name in each.columns)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -100,6 +107,42 @@ class Mixture:
     explained: float
 
 
+@dataclass(frozen=True)
+class Reliance:
+    """A model's reliance on one rule.
+
+    Attributes:
+        share: how much of the model's lead over chance is lost if the rule's columns break.
+        broken: its balanced accuracy or R² then.
+        changed: the share of its answers that change.
+    """
+
+    share: float
+    broken: Score
+    changed: float
+
+
+@dataclass(frozen=True)
+class Link:
+    """How a `pair` of rules agreed in cross-validation. See `analysis.links`.
+
+    Attributes:
+        balance: the weights that make the classes equally common in their probabilities.
+        weights: of the function that gives the agreement to expect.
+        strength: their mean agreement, less that of unrelated rules.
+        spread, error: the standard deviation of what is left over, and the error of its mean.
+        same: how often they gave the same answer.
+    """
+
+    pair: tuple[int, int]
+    balance: tuple[float, ...]
+    weights: tuple[float, ...]
+    strength: float
+    spread: float
+    error: float
+    same: float
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     """The predictors of `rule_set` are the rules, then the partial rules, then any fallback.
@@ -110,6 +153,8 @@ class Findings:
         structure: what was seen of groups and time, in sentences.
         held_out: what the scores are for, such as "new groups".
         independent: whether the rules' columns vary freely, so that rows may be made up from them.
+        ordinary_reliance: the ordinary model's score, and its reliance on each described rule.
+        links: for each two of the `compared` rules that agree. A folder of format 1 has None.
         missing: the marks for a missing cell, if the user gave them when the file was read.
     """
 
@@ -132,6 +177,8 @@ class Findings:
     objective: float
     n_rows: int
     n_searched: int
+    ordinary_reliance: tuple[Score, tuple[Reliance, ...]] | None = None
+    links: tuple[Link, ...] | None = None
     missing: tuple[str, ...] | None = None
 
     @property
@@ -140,9 +187,23 @@ class Findings:
 
     @property
     def titles(self) -> list[str]:
-        """What the rules and the partial rules are called."""
-        kinds = ("Rule", self.rules), ("Partial rule", self.partial)
-        return [f"{kind} {i + 1}" for kind, rules in kinds for i in range(len(rules))]
+        """Partial rules are numbered on from the rules."""
+        count = len(self.rules)
+        return [
+            f"{'Rule' if i < count else 'Partial rule'} {i + 1}" for i in range(len(self.described))
+        ]
+
+    @property
+    def contenders(self) -> list[int]:
+        """The rules, and the best model without suspects if it is only a partial rule."""
+        suspects = {each.column for each in self.suspects}
+        clean = [i for i, rule in enumerate(self.described) if suspects.isdisjoint(rule.columns)]
+        return sorted({*range(len(self.rules)), *clean[:1]})
+
+    @property
+    def compared(self) -> list[int]:
+        """The contenders; or if there is only one, it and the first partial rule."""
+        return self.contenders if self.contenders[1:] else list(range(len(self.described)))[:2]
 
     @property
     def falls_back(self) -> bool:
@@ -153,3 +214,34 @@ class Findings:
     def deciding(self) -> list[int]:
         """The predictors whose mean is the model's prediction."""
         return [len(self.described)] if self.falls_back else list(range(len(self.rules)))
+
+    def member(self, rule: Rule | int) -> int:
+        """The place of a rule or partial rule, which may be given by its number, counted from 1."""
+        count = len(self.described)
+        if isinstance(rule, Rule) and rule in self.described:
+            return self.described.index(rule)
+        if isinstance(rule, Integral) and 1 <= int(rule) <= count:
+            return int(rule) - 1
+        known = (
+            f"the rules and partial rules count from 1 to {count}" if count else "none was found"
+        )
+        name = "such rule in this model" if isinstance(rule, Rule) else f"rule {rule!r}"
+        raise RuleSplitError(f"there is no {name}: {known}")
+
+    def only(self, member: int) -> "Findings":
+        """One rule, and nothing of the others."""
+        rule = replace(self.described[member], stand_ins=())
+        return replace(
+            self,
+            rule_set=self.rule_set.only([member]),
+            rules=(rule,),
+            partial=(),
+            ordinary=rule,
+            sketches=(self.sketches[member],),
+            suspects=tuple(each for each in self.suspects if each.column in rule.columns),
+            steps=(),
+            mixture=Mixture((1.0,), (1.0,), 1.0),
+            disagreement=((0.0,),),
+            ordinary_reliance=None,
+            links=(),
+        )

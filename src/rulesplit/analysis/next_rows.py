@@ -8,14 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulesplit.analysis.cards import Examples
 from rulesplit.analysis.findings import Findings
 from rulesplit.arrays import Flags, Floats
 from rulesplit.search.targets import Target
 from rulesplit.tables.schema import Name, as_text, encode
 
-TO_LABEL, TO_CHECK = 20, 8
+LABEL_NEXT = "label_next.csv"
+TO_CHECK = 8
+NOISY = 0.9  # the accuracy under which rules often disagree although nothing has changed
 MADE_UP = 2000  # rows, among which the most contested are chosen
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Some rows of the table, and their classes' numbers or values. NaN means no label."""
+
+    table: pd.DataFrame
+    y: Floats
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,12 @@ class Contested:
     label: str | None
     predicted: list[str]
     cells: dict[Name, str]
+
+
+def rows_to_label(findings: Findings) -> int:
+    """It takes more labels to tell apart rules that are often wrong anyway."""
+    accuracy = min(findings.described[i].held_out_accuracy for i in findings.compared)
+    return 20 if accuracy > NOISY else 60
 
 
 def most_contested(predictions: Floats, codes: Floats, count: int, target: Target) -> list[int]:
@@ -56,7 +71,7 @@ def contested_rows(findings: Findings, examples: Examples | None) -> list[Contes
 
     The last are no fair test of the rules, since they are chosen for some rule's mistake.
     """
-    rule_set, members = findings.rule_set, range(len(findings.rules))
+    rule_set, members = findings.rule_set, findings.contenders
     if len(members) < 2 or not examples:
         return []
     target, seen = rule_set.target, rule_set.read_by(members)
@@ -85,15 +100,17 @@ def contested_rows(findings: Findings, examples: Examples | None) -> list[Contes
             for row, predicted in found
         ]
 
-    chosen = real(np.isnan(examples.y), TO_LABEL)
-    if findings.independent:
+    chosen = real(np.isnan(examples.y), rows_to_label(findings))
+    if findings.independent and len(members) == len(findings.rules):
         # Each rule's columns come from one real row, so that they are possible together.
         rng, source = np.random.default_rng(0), np.zeros((MADE_UP, x.shape[1]), int)
         for member in members:
             own = rule_set.predictors[member].columns
-            width = len(own) if findings.rules[member].shares_columns else 1
+            width = len(own) if findings.described[member].shares_columns else 1
             source[:, own] = rng.integers(len(x), size=(MADE_UP, width))
-        for row, predicted in contested(np.take_along_axis(x, source, 0), TO_LABEL - len(chosen)):
+        for row, predicted in contested(
+            np.take_along_axis(x, source, 0), rows_to_label(findings) - len(chosen)
+        ):
             parts = [cells(source[row, i], rule_set.columns[i].names) for i in seen]
             chosen.append(
                 Contested(None, None, predicted, {k: v for part in parts for k, v in part.items()})

@@ -28,7 +28,9 @@ def main() -> None:
         else:
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows would not be
-            module = "find" if options.command == "find" else "apply"
+            module = (
+                "apply" if options.command in ("predict", "pick", "explain") else options.command
+            )
             getattr(import_module(f"rulesplit.cli.{module}"), options.command)(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
@@ -114,7 +116,25 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = on_table("predict", "give each rule's label, and flag the rows where they disagree")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
-    for command in (find, predict):
+    predict.add_argument("--rule", type=int, metavar="N", help="only this rule or partial rule")
+
+    audit = on_table("audit", "measure how much a model of your own relies on each rule")
+    audit.add_argument(
+        "--model",
+        required=True,
+        metavar="MODULE:FUNCTION",
+        help="from a DataFrame to labels or scores",
+    )
+    audit.add_argument("--out", type=Path, metavar="FILE", help="default: audit.html in the folder")
+
+    monitor = on_table("monitor", "sound an alarm if the rules part on new rows, without labels")
+    monitor.epilog = (
+        "The exit status is 0 if they agree, 3 for an alarm, and 4 if there is no verdict."
+    )
+    monitor.add_argument("--by", metavar="COLUMN", help="a date, or another column of periods")
+    monitor.add_argument("--json", action="store_true", help="print the result as JSON")
+    monitor.add_argument("--out", type=Path, metavar="FOLDER", help="for a page, and rows to label")
+    for command in (find, predict, audit, monitor):
         command.add_argument("--overwrite", action="store_true", help="replace an earlier result")
     on_table("pick", "name the rule that newly labelled rows support")
     explain = on_table("explain", "give each rule's counterfactual for some rows")

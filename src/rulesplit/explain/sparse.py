@@ -93,7 +93,7 @@ class SparseSearch:
             shape = len(rows), self.proposals, 1
             far = 2 * reach[rows, None, None] + 1
             moves = self._scattered(rows, far * (0.01 / far) ** rng.random(shape))
-            anywhere = rng.uniform(*(ends[rows] for ends in box), moves.shape)
+            anywhere = rng.uniform(box[0][rows], box[1][rows], moves.shape)
             moves = np.where(self.numeric & (rng.random(shape) < 0.5), anywhere, moves)
             # A cost may tie columns to each other, so some move by the same amount in their units.
             same = (

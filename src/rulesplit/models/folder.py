@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from rulesplit.analysis.findings import Findings, Mixture, Rule, StandIn, Step, Suspect
+from rulesplit.analysis.findings import (
+    Findings,
+    Link,
+    Mixture,
+    Reliance,
+    Rule,
+    StandIn,
+    Step,
+    Suspect,
+)
 from rulesplit.analysis.sketch import Condition, Formula, Tree
 from rulesplit.errors import RuleSplitError
 from rulesplit.models.format1 import migrate
@@ -29,6 +38,7 @@ TYPES: dict[str, type] = {
     kind.__name__: kind
     for kind in (
         *(Findings, Mixture, Rule, StandIn, Step, Suspect, Score, Condition, Formula, Tree),
+        *(Link, Reliance),
         *(RuleSet, Column, Summary, Classes, Number, Predictor, Network, Smooth, Trees),
     )
 }

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from rulesplit.analysis.cards import Examples, make_card
+from rulesplit.analysis.cards import make_card
 from rulesplit.analysis.findings import Findings
-from rulesplit.analysis.next_rows import contested_rows, labelling_sheet
+from rulesplit.analysis.next_rows import LABEL_NEXT, Examples, contested_rows, labelling_sheet
 from rulesplit.files import csv_text
 from rulesplit.report.findings import Digest, findings_page
 from rulesplit.report.templates import REPORT
-
-LABEL_NEXT = "label_next.csv"
 
 
 def page_files(

@@ -1,20 +1,19 @@
 """What `rulesplit find` shows: a page with a card for each rule, and a few lines for a terminal."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rulesplit.analysis.cards import Card
 from rulesplit.analysis.findings import Findings, Rule, Suspect
 from rulesplit.analysis.next_rows import Contested
+from rulesplit.report.audit import measure, reliance_picture
 from rulesplit.report.pictures import rule_picture
 from rulesplit.report.templates import render
 from rulesplit.search.scores import short
 from rulesplit.search.targets import Classes
-from rulesplit.tables.schema import Column, Name
+from rulesplit.tables.schema import Name, listing
 
 NUMBERS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")
-MOST_LISTED = 12
 THROUGH = {
     "value": "",
     "gaps": ", just by whether it is missing",
@@ -133,18 +132,12 @@ class Digest:
         return f"{text}, and the other {others} {short(suspect.others.value)}."
 
 
-def listing(names: Sequence[Name]) -> str:
-    more = f" and {len(names) - MOST_LISTED} more" * (len(names) > MOST_LISTED)
-    return ", ".join(Column(name).title for name in names[:MOST_LISTED]) + more
-
-
 def findings_page(
     digest: Digest, source: str, cards: list[Card], contested: list[Contested]
 ) -> str:
     findings, target = digest.findings, digest.findings.rule_set.target
-    pictures = [
-        base64.b64encode(rule_picture(card, target, findings.target)).decode() for card in cards
-    ]
+    pictures = [rule_picture(card, target, findings.target) for card in cards]
+    intact, reliance = findings.ordinary_reliance or (None, ())
     return render(
         "findings.html",
         digest=digest,
@@ -153,5 +146,13 @@ def findings_page(
         classes=isinstance(target, Classes),
         cards=list(zip(cards, pictures, strict=True)),
         contested=contested,
-        used=list(dict.fromkeys(name for rule in findings.rules for name in rule.columns)),
+        intact=intact,
+        reliance=reliance,
+        measure=measure(findings),
+        picture=intact and reliance_picture(findings, intact, reliance),
+        used=list(
+            dict.fromkeys(
+                name for i in findings.contenders for name in findings.described[i].columns
+            )
+        ),
     )

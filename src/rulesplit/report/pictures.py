@@ -1,7 +1,5 @@
 """A picture of one rule, over one or two of its inputs."""
 
-import io
-import warnings
 from typing import Any
 
 import matplotlib as mpl
@@ -11,25 +9,19 @@ from matplotlib.lines import Line2D
 
 from rulesplit.analysis.cards import Axis, Card
 from rulesplit.arrays import Floats
-from rulesplit.report.panels import panels
+from rulesplit.report.svg import COLOURS, shortened, svg_figure
 from rulesplit.search.targets import Classes, Target
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
-# Text stays text: the browser has fonts for any script, and a $ starts no formula.
-STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "rule", "text.parse_math": False}
 
-
-def rule_picture(card: Card, target: Target, name: str) -> bytes:
-    """An SVG of the rule's mean prediction of the target so named, under some of the rows."""
+def rule_picture(card: Card, target: Target, name: str) -> str:
+    """The rule's mean prediction of the target so named, under some rows, as an image's address."""
     rng, (across, *upward) = np.random.default_rng(0), card.axes
     places = [_places(axis, rng)[: len(card.y)] for axis in card.axes]
-    with mpl.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, [[plot]] = panels(1, 1, 4.6, 3.7)
+    with svg_figure(4.6, 3.7) as (plot, address):
         if isinstance(target, Classes):
-            _draw_classes(plot, card, places, [_short(name) for name in target.names], rng)
+            _draw_classes(plot, card, places, [shortened(name) for name in target.names], rng)
         else:
-            _draw_number(plot, card, places, _short(name, 40))
+            _draw_number(plot, card, places, shortened(name, 40))
         for axis in upward:
             _label(axis, plot.yaxis)
             plot.set_ylim(axis.limits)
@@ -37,9 +29,7 @@ def rule_picture(card: Card, target: Target, name: str) -> bytes:
         plot.set_xlim(across.limits)
         if across.named and sum(len(t.get_text()) + 2 for t in plot.get_xticklabels()) > 44:
             plot.tick_params("x", labelrotation=90)
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return buffer.getvalue()
+        return address()
 
 
 def _draw_classes(
@@ -96,16 +86,11 @@ def _places(axis: Axis, rng: np.random.Generator) -> Floats:
 
 
 def _label(axis: Axis, side: Any) -> None:
-    side.set_label_text(_short(axis.column.title, 50))
+    side.set_label_text(shortened(axis.column.title, 50))
     if axis.named:
-        side.set_ticks(range(len(axis.grid)), [_short(axis.column.show(v)) for v in axis.grid])
+        side.set_ticks(range(len(axis.grid)), [shortened(axis.column.show(v)) for v in axis.grid])
     elif axis.column.kind == "date":
         days = np.linspace(*axis.limits, 7)[1::2].round()
         side.set_ticks(days, [axis.column.show(day) for day in days])
     else:
         side.get_major_locator().set_params(nbins=5)
-
-
-def _short(text: str, most: int = 18) -> str:
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= most else text[: most - 1] + "…"

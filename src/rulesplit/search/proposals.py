@@ -10,6 +10,7 @@ import pandas as pd
 from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders.tables import MANY, Input, read_inputs
 from rulesplit.search.dependence import ONE_SIGNAL, correlations, effect, slices, support, ties
+from rulesplit.search.scores import NEARLY_EXACT, critical
 from rulesplit.search.targets import Classes
 from rulesplit.search.validation import Candidate, Validator
 
@@ -23,6 +24,7 @@ class Survey:
 
     Attributes:
         held_out, quality: each column's raw outputs from its slices, and how good they are.
+        telling: whether they follow the target by more than chance.
         effects: (rows, columns), each column's support for the row's label.
         trade_off: the correlations of those within the classes.
         likeness: the same for the columns' own values, without its sign.
@@ -33,6 +35,7 @@ class Survey:
     validate: Validator
     held_out: list[Floats]
     quality: Floats
+    telling: Flags
     effects: Floats
     trade_off: Floats
     likeness: Floats
@@ -52,6 +55,7 @@ class Survey:
             validate,
             held_out,
             np.array([validate.scorer.quality(raw) for raw in held_out]),
+            np.array([validate.scorer.evidence(raw) > critical() for raw in held_out]),
             effects,
             correlations(effects, strata),
             np.abs(correlations(np.where(named, effects, sample.x), strata)),
@@ -110,33 +114,37 @@ def differences(columns: list[int], survey: Survey, tolerance: float) -> list[In
 def fewest(inputs: Sequence[Input], survey: Survey, slack: float) -> Candidate | None:
     """The fewest of these inputs that do as well as any, give or take `slack`; or None by chance.
 
-    Ever more of the strongest are tried, until more do not help. Then the weakest go, while
-    they can.
+    Ever more of the strongest are tried, until more do not help. Then the weakest go, while they
+    can. Under a noisy label a short set's score is flattered by having been chosen, so there a
+    column that tells something alone goes only if the loss is known to be small.
     """
     validate = survey.validate
     whole = validate(inputs)
     # A model that noise or a drifting column has spoiled says nothing of which inputs are strong.
     alone = sorted(inputs, key=lambda each: (-len(each), -survey.quality[each[0]]))
-    order = whole.inputs if validate.beats_chance(whole) else alone
-    tried, size = [], 1
+    order, tried, size = whole.inputs if validate.beats_chance(whole) else alone, [whole], 1
+
+    def will_do(shorter: Candidate, longer: Candidate) -> bool:
+        lost = {*longer.columns} - {*shorter.columns}
+        if longer.quality < NEARLY_EXACT and survey.telling[list(lost)].any():
+            gap, error = validate.gap(shorter, longer)
+            return gap <= max(3 * slack - 1.5 * error, 0)
+        return validate.keeps_up(shorter, longer, slack)
+
     while size < len(inputs):
         tried.append(validate(order[:size]))
-        if len(tried) > 1 and all(
-            validate.keeps_up(tried[-2], c, slack) for c in (whole, tried[-1])
-        ):
+        if len(tried) > 2 and all(will_do(tried[-2], each) for each in (whole, tried[-1])):
             break
         size += 1 + size // 3
-    tried = [each for each in [*tried, whole] if validate.beats_chance(each)]
-    if not tried:
+    if not (tried := [each for each in [*tried[1:], whole] if validate.beats_chance(each)]):
         return None
     best = max(tried, key=lambda each: each.quality)
-    chosen = next(each for each in tried if validate.keeps_up(each, best, slack))
-    refusals = 0
+    chosen, refusals = next(each for each in tried if will_do(each, best)), 0
     for spare in reversed(chosen.inputs):
         if len(chosen.inputs) == 1 or refusals == 3:
             break
         shorter = validate(each for each in chosen.inputs if each != spare)
-        if validate.keeps_up(shorter, best, slack) and validate.beats_chance(shorter):
+        if will_do(shorter, best) and validate.beats_chance(shorter):
             chosen = shorter
         else:
             refusals += 1

@@ -11,7 +11,6 @@ from rulesplit.search.targets import Classes, Target
 
 LEVEL = 0.05  # of every test and interval
 NEARLY_EXACT = 0.9  # the quality from which curves and further rules are worth a costly search
-DOUBT = 0.004  # the most quality that is forgiven as luck, or much would pass in a small table
 FULL_CLASS = 50  # rows. Classes count equally, but a smaller one counts less, as it is mostly luck
 
 
@@ -77,11 +76,11 @@ class Scorer:
         """
         return self._quality(self._explained(raw)[0])
 
-    def keeps_up(self, raw: Floats, best: Floats, tolerance: float) -> bool:
-        """Whether it trails by at most `tolerance`, plus one standard error."""
+    def gap(self, raw: Floats, best: Floats) -> tuple[float, float]:
+        """The quality by which these outputs trail the best, and its standard error."""
         (own, influence), (top, other) = self._explained(raw), self._explained(best)
-        lenient = self._quality(own + self._error(influence - other))
-        return min(lenient, self._quality(own) + DOUBT) + tolerance >= self._quality(top)
+        lucky = self._quality(own + self._error(influence - other))
+        return self._quality(top) - self._quality(own), lucky - self._quality(own)
 
     def evidence(self, raw: Floats) -> float:
         """Standard errors by which the outputs follow the target, among the rows of each fold."""

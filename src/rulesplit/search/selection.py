@@ -49,8 +49,8 @@ class Selector:
 
         found = Selection()
         offered = [each for each in offered if self.validate.keeps_up(each, best, self.tolerance)]
-        # A lone family has no other to be blurred with, and the other columns may add to it.
-        for family in offered if len(offered) > 1 else []:
+        # A lone family has no other to be blurred with. So if other columns add to it, let them.
+        for family in offered if offered[1:] or offered == [best] else []:
             for candidate in self._ladder(list(family.inputs), found):
                 if not self.validate.keeps_up(candidate, best, self.tolerance):
                     break
@@ -60,7 +60,7 @@ class Selector:
         for candidate in self._ladder(pool, found):
             rungs.append(candidate)
             weaker += not self.validate.keeps_up(candidate, best, self.tolerance)
-            if weaker == MOST_PARTIAL or len(rungs) == most:
+            if weaker == MOST_PARTIAL or len(rungs) == max(most, MOST_RULES):
                 break
         rungs = self._repacked(rungs, best, most - len(found.rules), found) or rungs
         # The best model without suspects is listed, even if it reads the same signal as one.

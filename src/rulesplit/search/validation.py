@@ -18,6 +18,7 @@ from rulesplit.search.targets import Target
 from rulesplit.seeds import derive_seed
 
 MOST_SMOOTH = 60  # inputs times outputs
+DOUBT = 0.004  # the most quality that is forgiven as luck, or much would pass in a small table
 MODELS = 5  # about so many are tried on a set of inputs, and the best is kept
 CLOSE = 0.03  # in quality. A smooth model that trails the trees by more will not be saved by curves
 
@@ -70,9 +71,14 @@ class Validator:
         scorer, raw = self.scoring(candidate)
         return scorer.score(raw)
 
-    def keeps_up(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
+    def gap(self, candidate: Candidate, best: Candidate) -> tuple[float, float]:
         scorer, raw = self.scoring(candidate)
-        return scorer.keeps_up(raw, best.raw[~np.isnan(candidate.raw[:, 0])], tolerance)
+        return scorer.gap(raw, best.raw[~np.isnan(candidate.raw[:, 0])])
+
+    def keeps_up(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
+        """Whether it trails by at most `tolerance`, plus one standard error."""
+        gap, error = self.gap(candidate, best)
+        return gap <= tolerance + min(error, DOUBT)
 
     def beats_chance(self, candidate: Candidate) -> bool:
         """By more than the luckiest set of as many columns would."""

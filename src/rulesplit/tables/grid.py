@@ -172,7 +172,12 @@ def _footer(cells: pd.DataFrame, rows: Ints) -> Ints:
         place, text = filled[0]
         if (cells[place].iloc[rows[0] : rows[-1] + 1] == cells.iat[row, place]).sum() > 1:
             break  # an ordinary value of its column
-        remark = len(filled) == 1 and cells.shape[1] > 2 and not text.isalnum() and not NUMBER.match(text)
+        remark = (
+            len(filled) == 1
+            and cells.shape[1] > 2
+            and not text.isalnum()
+            and not NUMBER.match(text)
+        )
         if not (remark or SUMMARY.fullmatch(text)):
             break
         count += 1

@@ -164,3 +164,12 @@ def holds_dates(cells: pd.Series) -> bool:
     return cells.dtype.kind == "M" or (
         cells.dtype == object and pd.api.types.infer_dtype(cells) in ("date", "datetime")
     )
+
+
+def listing(names: Sequence[Name], most: int = 12) -> str:
+    """
+    >>> listing(["dose", 2, "age"], most=2)
+    'dose, x[2] and 1 more'
+    """
+    more = f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(Column(name).title for name in names[:most]) + more

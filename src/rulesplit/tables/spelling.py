@@ -20,7 +20,11 @@ def spelling_key(text: str) -> str:
     >>> [spelling_key(text) for text in (">50K.", "20.0", "1.000", "2.50")]
     ['>50k', '20', '1.000', '2.50']
     """
-    return re.sub(r"^([-+]?\d+)[.,]00?$", r"\1", unicodedata.normalize("NFKC", text)).removesuffix(".").casefold()
+    return (
+        re.sub(r"^([-+]?\d+)[.,]00?$", r"\1", unicodedata.normalize("NFKC", text))
+        .removesuffix(".")
+        .casefold()
+    )
 
 
 def name_key(name: str) -> str:

@@ -1,0 +1,62 @@
+"""An audit in words, and as a page with a picture."""
+
+from collections.abc import Sequence
+
+from rulesplit.analysis.audit import Audit
+from rulesplit.analysis.findings import Findings, Reliance
+from rulesplit.report.svg import COLOURS, shortened, svg_figure
+from rulesplit.report.templates import render
+from rulesplit.search.scores import Score, short
+from rulesplit.search.targets import Classes
+from rulesplit.tables.schema import listing
+
+
+def measure(findings: Findings) -> str:
+    return "balanced accuracy" if isinstance(findings.rule_set.target, Classes) else "R²"
+
+
+def audit_lines(audit: Audit) -> list[str]:
+    """A headline, a line for each rule, and any doubt."""
+    findings = audit.findings
+    lines = [f"The model's {measure(findings)} is {audit.score} on {audit.n_rows:,} rows."]
+    for title, rule, each in zip(findings.titles, findings.described, audit.reliance, strict=True):
+        lines.append(
+            f"{title} ({listing(rule.columns)}): "
+            f"reliance {each.share:.0%}; if it breaks, {each.broken}"
+        )
+    if findings.ordinary_reliance and audit.score.low > findings.ordinary_reliance[0].high:
+        lines.append(
+            f"That beats the {short(findings.ordinary_reliance[0].value, 3)} of our own model. "
+            "If yours was trained on these rows, every figure here is too high."
+        )
+    return lines
+
+
+def audit_page(audit: Audit, model: str, source: str) -> str:
+    return render(
+        "audit.html",
+        findings=audit.findings,
+        model=model,
+        source=source,
+        lines=audit_lines(audit),
+        measure=measure(audit.findings),
+        reliance=audit.reliance,
+        picture=reliance_picture(audit.findings, audit.score, audit.reliance),
+    )
+
+
+def reliance_picture(findings: Findings, intact: Score, reliance: Sequence[Reliance]) -> str:
+    """The score as things are, and with each rule broken in turn."""
+    scores = [intact, *(each.broken for each in reliance)]
+    names = [
+        f"rule {i} broken: {shortened(listing(rule.columns))}"
+        for i, rule in enumerate(findings.described, 1)
+    ]
+    with svg_figure(6.4, 0.9 + 0.4 * len(scores)) as (plot, address):
+        for row, score in enumerate(scores):
+            plot.plot([score.low, score.high], [row, row], color=COLOURS[row > 0])
+            plot.plot(score.value, row, "o", color=COLOURS[row > 0])
+        plot.axvline(intact.value, color=COLOURS[0], linestyle=":")
+        plot.set_yticks(range(len(scores)), ["as things are", *names])
+        plot.set(xlabel=measure(findings), ylim=(len(scores) - 0.5, -0.5))
+        return address()
