@@ -1,7 +1,10 @@
 import re
 import shutil
+import sys
 from dataclasses import fields
 from pathlib import Path
+
+import pytest
 
 from rulesplit.training.recipe import Recipe
 
@@ -15,17 +18,38 @@ def test_the_readmes_example_prints_what_its_comment_says(capsys, monkeypatch):
     assert f"  # {capsys.readouterr().out}" in code
 
 
-def test_the_readmes_commands_print_what_it_shows(cli, example):
+@pytest.mark.parametrize(("page", "count"), [("README.md", 2), ("docs/walkthrough.md", 6)])
+def test_the_commands_print_what_the_page_shows(cli, example, monkeypatch, page, count):
     shutil.copytree(example, "docs/example")
-    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     steps = "".join(blocks).split("$ rulesplit ")[1:]
-    assert len(steps) == 4
+    assert len(steps) == count
     for step in steps:
-        command, shown = step.removesuffix("...\n").split("\n", 1)
+        command, shown = step.removesuffix("\n...\n").split("\n", 1)
         status, out, _ = cli(*command.split())
         # Another processor may round differently, and so move a boundary a little.
-        out, shown = (re.sub(r"\d[\d.]+", "N", text) for text in (out, shown))
-        assert (status, out[: len(shown)]) == (0, shown)
+        out, shown = (re.sub(r"-?\.?\d[\d.]+", "N", text) for text in (out, shown))
+        assert (status, out[: len(shown)]) == (3 * command.startswith("monitor"), shown)
+
+
+def test_the_walkthrough_in_python_ends_in_an_alarm(capsys, example, tmp_path, monkeypatch):
+    page = (ROOT / "docs/walkthrough.md").read_text("utf-8")
+    shutil.copytree(example, tmp_path / "docs/example")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
+    assert capsys.readouterr().out.endswith("\nTrue\n")
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            path = page.parent / name if name else page
+            assert path.exists(), (page, name)
+            if anchor:
+                headings = re.findall("^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_every_model_setting_is_documented():

@@ -77,7 +77,7 @@ def test_predict_needs_neither_torch_nor_scikit_learn(tmp_path, example, loans_m
     assert imported & {"pandas", "torch", "sklearn", "scipy", "matplotlib"} == {"pandas"}
 
 
-@pytest.mark.parametrize(("name", "version"), [("model1", 1)])
+@pytest.mark.parametrize(("name", "version"), [("model1", 1), ("model2", 2), ("model2_number", 2)])
 def test_stored_folders_still_open(cli, name, version):
     shutil.copytree(STORED / name, "old")
     assert json.loads(Path("old/model.json").read_text())["format"] == version

@@ -31,6 +31,14 @@ def test_a_leak_and_a_formula_are_told_apart(flats):
     assert model.predict_rules(row)[0] == pytest.approx([1000, 700], abs=15)
 
 
+def test_two_exact_rules_are_not_one_signal_just_because_both_follow_the_target(flats):
+    table = flats[0].drop(columns="deposit")
+    rent = 8 * table.area + 25 * table.floor
+    table["deposit"] = 3 * rent + 9 * np.sin(np.arange(800))
+    model = RuleSplitRegressor(random_state=100).fit(table, rent + np.cos(7 * np.arange(800)))
+    assert sorted(rule.columns for rule in model.rules_) == [("area", "floor"), ("deposit",)]
+
+
 def test_noise_has_no_rule_and_gives_the_mean(flats):
     table, rent = flats
     model = RuleSplitRegressor(random_state=100).fit(table, rent.to_numpy()[::-1])

@@ -119,7 +119,7 @@ class Tree:
     def lines(self, columns: Sequence[Column], show: Show) -> list[str]:
         lines = [
             f"if {' and '.join(each.text(columns[each.input]) for each in leaf)} → {show(answer)}"
-            for leaf, answer in self.leaves
+            for leaf, answer in sorted(self.leaves, key=lambda each: each[1])
         ]
         return [*lines, f"{'otherwise' if lines else 'always'} → {show(self.otherwise)}"]
 

@@ -68,7 +68,7 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
         width: int = Recipe.width,
         steps: int = Recipe.steps,
         learning_rate: float = Recipe.learning_rate,
-        attempts: int = Recipe.attempts,
+        attempts: int = 2 * Recipe.attempts,
         device: str = "auto",
         random_state: RandomState = None,
     ) -> None:

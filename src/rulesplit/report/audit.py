@@ -6,7 +6,7 @@ from rulesplit.analysis.audit import Audit
 from rulesplit.analysis.findings import Findings, Reliance
 from rulesplit.report.svg import COLOURS, shortened, svg_figure
 from rulesplit.report.templates import render
-from rulesplit.search.scores import Score, short
+from rulesplit.search.scores import Score
 from rulesplit.search.targets import Classes
 from rulesplit.tables.schema import listing
 
@@ -16,18 +16,13 @@ def measure(findings: Findings) -> str:
 
 
 def audit_lines(audit: Audit) -> list[str]:
-    """A headline, a line for each rule, and any doubt."""
+    """A headline, and a line for each rule."""
     findings = audit.findings
     lines = [f"The model's {measure(findings)} is {audit.score} on {audit.n_rows:,} rows."]
     for title, rule, each in zip(findings.titles, findings.described, audit.reliance, strict=True):
         lines.append(
             f"{title} ({listing(rule.columns)}): "
             f"reliance {each.share:.0%}; if it breaks, {each.broken}"
-        )
-    if findings.ordinary_reliance and audit.score.low > findings.ordinary_reliance[0].high:
-        lines.append(
-            f"That beats the {short(findings.ordinary_reliance[0].value, 3)} of our own model. "
-            "If yours was trained on these rows, every figure here is too high."
         )
     return lines
 

@@ -13,7 +13,7 @@ from scipy.stats import chi2
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.search.folds import Folds
 from rulesplit.search.scores import LEVEL, ranks_within
-from rulesplit.search.targets import Target
+from rulesplit.search.targets import Classes, Target
 
 ONE_SIGNAL, ONE_FORMULA = 0.6, -0.25  # rank correlations within the classes
 SLICES, CELLS = 16, 4  # of a column on its own, and in a table with another
@@ -36,6 +36,21 @@ def effect(
 def support(raw: Floats, strata: Ints) -> Floats:
     """One number a row: with many classes, the output for the row's own."""
     return raw[np.arange(len(raw)), strata] if raw.shape[1] > 1 else raw[:, 0]
+
+
+def is_measured(values: Floats) -> bool:
+    """Whether it varies finely, with no value that many rows share."""
+    return bool(np.unique(values, return_counts=True)[1].max() < 0.15 * len(values))
+
+
+def without_trend(values: Floats, y: Floats, target: Target) -> Floats:
+    """Measurements less what a numeric target explains, as it still varies within its slices."""
+    if isinstance(target, Classes):
+        return values
+    ranks = ranks_within(np.c_[y, values], np.zeros(len(y), int))
+    hinges = np.c_[np.ones(len(y)), (ranks[:, :1] - np.linspace(-0.5, 0.5, SLICES, False)).clip(0)]
+    left = ranks[:, 1:] - hinges @ np.linalg.lstsq(hinges, ranks[:, 1:])[0]
+    return np.where(list(map(is_measured, values.T)), left, values)
 
 
 def correlations(values: Floats, strata: Ints) -> Floats:

@@ -9,7 +9,14 @@ import pandas as pd
 
 from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders.tables import MANY, Input, read_inputs
-from rulesplit.search.dependence import ONE_SIGNAL, correlations, effect, slices, support, ties
+from rulesplit.search.dependence import (
+    ONE_SIGNAL,
+    effect,
+    slices,
+    support,
+    ties,
+    without_trend,
+)
 from rulesplit.search.scores import NEARLY_EXACT, critical
 from rulesplit.search.targets import Classes
 from rulesplit.search.validation import Candidate, Validator
@@ -57,9 +64,14 @@ class Survey:
             np.array([validate.scorer.quality(raw) for raw in held_out]),
             np.array([validate.scorer.evidence(raw) > critical() for raw in held_out]),
             effects,
-            correlations(effects, strata),
-            np.abs(correlations(np.where(named, effects, sample.x), strata)),
-            ties(sample.x, named, strata, sample.folds.group),
+            validate.likeness(effects),
+            np.abs(validate.likeness(np.where(named, effects, sample.x))),
+            ties(
+                np.where(named, sample.x, without_trend(sample.x, sample.y, sample.target)),
+                named,
+                strata,
+                sample.folds.group,
+            ),
             [i for i in range(len(named)) if i not in sample.identifiers],
         )
         if not isinstance(sample.target, Classes):

@@ -113,24 +113,44 @@ def _share_columns(
         likely = rule.quality > NEARLY_EXACT and not selection.stand_ins.get(rule)
         if not columns or not (settings.wanted or (likely and has_room(columns, validate))):
             continue
-        recipe = settings.recipe
+        attempts = settings.recipe.attempts
         for count in range(2, min(len(columns), most - len(beside)) + 1):
             progress(f"Training {count} rules on {len(columns)} shared columns")
-            trial = train_together(columns, count, validate, recipe, settings.device)
-            # Where the user has counted the rules, less will do.
-            tolerance = settings.tolerance * (2 if settings.wanted else 1)
-            if not (
-                accurate := all(validate.keeps_up(each, rule, tolerance) for each in trial.members)
-            ):
-                trial = replace(trial, objection=LESS_ACCURATE)
+            trial = _trial(rule, columns, count, attempts, validate, settings)
             trials.append((beside, trial))
-            if not trial.objection or (settings.wanted and accurate):
+            if not trial.objection or (settings.wanted and trial.objection != LESS_ACCURATE):
                 selection.rules = beside + trial.members
                 selection.objections[trial.members[-1]] = trial.objection
             if trial.objection:
                 break
-            recipe = replace(recipe, attempts=1)  # most larger sets fail, at ten seconds an attempt
+            attempts = 1  # most larger sets fail, at ten seconds an attempt
     return trials
+
+
+def _trial(
+    rule: Candidate,
+    columns: list[int],
+    count: int,
+    attempts: int,
+    validate: Validator,
+    settings: Settings,
+) -> Sharing:
+    """Half of the attempts show whether such rules exist.
+
+    If they seem to, but training got stuck, they may be wrong away from the rows. Only then are
+    the other attempts worth their time.
+    """
+    tolerance = settings.tolerance * (2 if settings.wanted else 1)  # the user has counted the rules
+    trials = []
+    for name, share in (("ensemble", attempts - attempts // 2), ("again", attempts // 2)):
+        recipe = replace(settings.recipe, attempts=share)
+        trial = train_together(columns, count, validate, recipe, settings.device, name)
+        if not all(validate.keeps_up(each, rule, tolerance) for each in trial.members):
+            trial = replace(trial, objection=LESS_ACCURATE)
+        trials.append(trial)
+        if attempts == 1 or trial.objection or trial.objective <= recipe.good_enough:
+            break
+    return min(trials, key=lambda each: (bool(each.objection), each.objective))
 
 
 def _mean(rules: list[Candidate], validate: Validator) -> Candidate:

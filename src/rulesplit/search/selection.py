@@ -8,7 +8,7 @@ import numpy as np
 
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
-from rulesplit.search.dependence import ONE_SIGNAL, correlations, families, support
+from rulesplit.search.dependence import ONE_SIGNAL, families, support
 from rulesplit.search.proposals import Survey, best_on, fewest, shared_out
 from rulesplit.search.scores import NEARLY_EXACT
 from rulesplit.search.validation import Candidate, Validator
@@ -69,9 +69,9 @@ class Selector:
 
     def one_signal(self, first: Candidate, second: Candidate) -> bool:
         """Whether they rise and fall together, or their strongest columns are near-copies."""
-        sample, strata = self.validate.sample, self.validate.strata
+        sample = self.validate.sample
         outputs = np.array([self._reading(first), self._reading(second)]).T
-        together = correlations(outputs, strata * len(sample.folds.train) + sample.folds.fold)[0, 1]
+        together = self.validate.likeness(outputs, by_fold=True)[0, 1]
         copies = self.survey.likeness[first.columns[0], second.columns[0]] > NEAR_COPY
         vouched = sample.kept.intersection(first.columns + second.columns)
         return bool(abs(together) > ONE_SIGNAL or copies) and not vouched

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulesplit.arrays import Floats
 from rulesplit.search import boosting
-from rulesplit.search.dependence import ONE_SIGNAL, correlations
+from rulesplit.search.dependence import ONE_SIGNAL, correlations, is_measured
 from rulesplit.search.predictors import Network
 from rulesplit.search.proposals import Survey
 from rulesplit.search.validation import Candidate, Validator
@@ -25,8 +25,8 @@ def shared_columns(rule: Candidate, taken: set[int], survey: Survey) -> list[int
     sample = survey.validate.sample
 
     def measured(i: int) -> bool:
-        commonest = np.unique(sample.x[:, i], return_counts=True)[1].max() / len(sample.x)
-        return not (np.isnan(sample.x[:, i]).any() or sample.columns[i].named or commonest > 0.15)
+        codes = sample.x[:, i]
+        return is_measured(codes) and not (sample.columns[i].named or np.isnan(codes).any())
 
     if not all(len(each) == 1 and measured(each[0]) for each in rule.inputs):
         return []
@@ -63,10 +63,11 @@ class Sharing:
     members: list[Candidate]
     disagreement: float
     objection: str
+    objective: float  # of the best attempt, as in `fit_ensemble`
 
 
 def train_together(
-    columns: list[int], count: int, validate: Validator, recipe: Recipe, device: str
+    columns: list[int], count: int, validate: Validator, recipe: Recipe, device: str, name: str
 ) -> Sharing:
     """Training is too slow to repeat for each fold, so these are scored on the first alone."""
     from rulesplit.data.modules import RowsDataModule
@@ -77,7 +78,8 @@ def train_together(
     x, train, held = sample.x[:, columns], sample.folds.train[0], sample.folds.fold == 0
     data = RowsDataModule(x[train], sample.y[train], seed=sample.seed)
     recipe, decay = replace(recipe, n_members=count), PRIOR / train.sum()
-    ensemble = fit_ensemble(recipe, data, sample.seed, Runtime(device), weight_decay=decay).ensemble
+    fit = fit_ensemble(recipe, data, sample.seed, Runtime(device), name=name, weight_decay=decay)
+    ensemble = fit.ensemble
     weights = {name: values.numpy() for name, values in ensemble.state_dict().items()}
     checkpoint = {
         "recipe": asdict(ensemble.recipe),
@@ -105,4 +107,6 @@ def train_together(
         > ONE_SIGNAL,
     }
     objection = next((text for text, applies in objections.items() if applies), "")
-    return Sharing([member(index) for index in range(count)], least, objection)
+    return Sharing(
+        [member(index) for index in range(count)], least, objection, fit.objectives[fit.chosen]
+    )

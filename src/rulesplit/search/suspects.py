@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulesplit.encoders.tables import Input
-from rulesplit.search.dependence import ONE_FORMULA, ONE_SIGNAL, correlations, support
+from rulesplit.search.dependence import ONE_FORMULA, ONE_SIGNAL, support
 from rulesplit.search.proposals import Survey, best_on
 from rulesplit.search.validation import Candidate, Validator
 
@@ -98,7 +98,7 @@ def _is_a_term(column: int, others: Candidate | None, survey: Survey, tolerance:
     completions: list[tuple[Input, ...]] = list(partners)
     if others:
         both = np.c_[survey.effects[:, column], support(others.raw, validate.strata)]
-        if correlations(both, validate.strata)[0, 1] < ONE_FORMULA:
+        if validate.likeness(both)[0, 1] < ONE_FORMULA:
             completions.append(others.inputs)
     alone = validate([(column,)])
     return any(

@@ -10,7 +10,7 @@ import numpy as np
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.search import boosting, smooth
-from rulesplit.search.dependence import effect
+from rulesplit.search.dependence import correlations, effect, without_trend
 from rulesplit.search.predictors import Function
 from rulesplit.search.sample import Sample
 from rulesplit.search.scores import NEARLY_EXACT, Score, Scorer, critical
@@ -61,6 +61,12 @@ class Validator:
 
     def named(self, each: Input) -> bool:
         return self.sample.columns[each[0]].kind == "category"
+
+    def likeness(self, values: Floats, by_fold: bool = False) -> Floats:
+        """Rank correlations of these columns, given the target."""
+        folds = self.sample.folds
+        strata = self.strata * len(folds.train) + folds.fold if by_fold else self.strata
+        return correlations(without_trend(values, self.sample.y, self.target), strata)
 
     def scoring(self, candidate: Candidate) -> tuple[Scorer, Floats]:
         """A scorer for the rows that were held out from it, and its outputs for them."""
