@@ -57,6 +57,11 @@ def test_a_stand_in_breaks_with_its_rule_and_a_numeric_target_is_scored_by_r2():
         )
 
 
+def test_a_model_with_its_classes_swapped_gets_no_reassuring_figure(ward_model, draw):
+    found = audit(lambda rows: rows.ward == "east", ward_model, *draw(500, 1))  # True is "well"
+    assert (0 <= found.score.low < 0.1, found.table.reliance.isna().all()) == (True, True)
+
+
 def test_our_own_ordinary_model_is_audited_in_the_same_way(ward_model):
     intact, (ward, true) = ward_model.findings_.ordinary_reliance
     assert (intact.value > 0.93, ward.share > 0.6, true.share < 0.25) == (True, True, True)
@@ -88,11 +93,14 @@ def test_the_command_writes_a_page_and_hands_over_rows_as_pandas_reads_them(
     monkeypatch.setattr(sys, "path", list(sys.path))
     ward_model.save("m")
     table, y = draw(400, 1)
-    table.assign(y=y, day="2024-01-02", beds=3, note="?").to_csv("<b>.csv", index=False)
+    table.assign(y=y, day="2024-01-02", beds=3, note="?", land=["NA", "EU"] * 200).to_csv(
+        "<b>.csv", index=False
+    )
     Path("ward_guess.py").write_text(
         "import pandas as pd\n"
         "def predict(rows):\n"
         "    assert rows.dtypes.equals(pd.read_csv('<b>.csv').drop(columns='y').dtypes)\n"
+        "    assert rows.land.isna().sum() == 200\n"
         "    return rows.ward.map({'east': 'ill', 'west': 'well'})\n"
     )
     status, out, err = cli("audit", "m", "<b>.csv", "--model", "ward_guess:predict")

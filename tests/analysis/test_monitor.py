@@ -40,6 +40,13 @@ def test_many_classes_and_numbers_are_monitored_too():
         assert model.monitor(broken(table[1000:], "b")).alarm is True
 
 
+def test_a_rule_that_no_longer_knows_its_categories_is_named_with_its_rows(loans, loans_model):
+    table = loans[0].replace("Harbour", "Airport")
+    result = loans_model.monitor(table)
+    assert (result.alarm, "new to training: branch in 2" in result.reason) == (True, True)
+    assert (table.branch[result.to_label] == "Airport").sum() > 15
+
+
 def test_there_is_never_an_empty_all_clear(cli, ward_model, draw):
     table = draw(500, 1)[0]
     for model, rows, reason in (

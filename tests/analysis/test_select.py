@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from rulesplit import load_model
+from rulesplit import RuleSplitClassifier, load_model
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -39,6 +39,16 @@ def test_fitting_it_again_in_a_pipeline_does_not_bring_the_shortcut_back(ward_mo
     again = make_pipeline(FunctionTransformer(), clone(one)).fit(table, y)
     assert np.array_equal(again.predict(table.assign(ward="east")), again.predict(table))
     assert again.score(table, y) > 0.8
+
+
+def test_a_model_of_an_array_takes_the_rules_columns_alone_or_a_file_with_no_header(cli):
+    x = np.random.default_rng(100).normal(size=(400, 4))
+    one = RuleSplitClassifier(random_state=100).fit(x, x[:, 3] + x[:, 1] > 0).select(1)
+    assert np.array_equal(one.predict(x[:, [1, 3]]), one.predict(x))
+    one.save("m")
+    np.savetxt("t.csv", x, delimiter=",")
+    labels = pd.read_csv(io.StringIO(cli("predict", "m", "t.csv", "--no-header")[1]))
+    assert np.array_equal(labels.rule_1, one.predict(x))
 
 
 def test_a_rule_that_does_not_exist_is_named(ward_model, loans_model):

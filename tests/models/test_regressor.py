@@ -39,6 +39,12 @@ def test_two_exact_rules_are_not_one_signal_just_because_both_follow_the_target(
     assert sorted(rule.columns for rule in model.rules_) == [("area", "floor"), ("deposit",)]
 
 
+def test_one_wild_value_of_the_target_is_pointed_out(flats):
+    table, rent = flats
+    model = RuleSplitRegressor(random_state=100).fit(table, rent.mask(rent.index == 5, 999_999))
+    assert "999999, makes up 100% of its variance" in model.structure_[-1]
+
+
 def test_noise_has_no_rule_and_gives_the_mean(flats):
     table, rent = flats
     model = RuleSplitRegressor(random_state=100).fit(table, rent.to_numpy()[::-1])

@@ -100,6 +100,14 @@ def test_these_read_like_the_plain_file(content):
     assert read(content)[0] == VALUES
 
 
+@pytest.mark.parametrize("last", ["66,Total,132", "66,,132", "5.5,Mean,11"])
+def test_a_total_is_no_row_wherever_its_word_stands(last):
+    body = "x,shop,y\n" + "".join(f"{i},a,{2 * i}\n" for i in range(12))
+    values, notes = read(f"{body}{last}\n")
+    assert (len(values["y"]), "Totals" in notes) == (12, True)
+    assert len(read(f"{body}3,,6\n")[0]["y"]) == 13
+
+
 def test_standard_input_and_a_folder_of_parquet_files(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(PLAIN.encode()))))
     assert read(None, "-")[0] == VALUES

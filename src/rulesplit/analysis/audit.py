@@ -172,7 +172,7 @@ class _Answers:
             return np.asarray(reply > self.threshold, float)
         # XGBoost and torch number the classes, in sorted order.
         if (
-            isinstance(target.labels[0], str | bool)
+            (isinstance(target.labels[0], str | bool) or reply.dtype.kind == "b")
             and reply.dtype.kind in "biuf"
             and np.isin(reply, range(len(places))).all()
         ):

@@ -82,8 +82,8 @@ def find_rules(
         ordinary=replace(rules[-1], sketch=""),  # which would quote columns that no rule needs
         sketches=tuple(sketch for _, sketch in described[:total]),
         suspects=tuple(_suspects(outcome)),
-        structure=tuple(sample.structure),
-        held_out=sample.held_out,
+        structure=(*sample.structure.seen, *_dominance(y, target)),
+        held_out=sample.structure.held_out,
         set_aside=sample.set_aside,
         signal=signal if outcome.signal else "none",
         steps=tuple(_steps(outcome, rules[:total], differing)),
@@ -98,6 +98,15 @@ def find_rules(
     return replace(
         findings, links=tuple(links), ordinary_reliance=_reliance(findings, rule_set, sample)
     )
+
+
+def _dominance(y: Floats, target: Target) -> Iterator[str]:
+    """One wild value, such as a slip or a total, leaves R² nothing else to measure."""
+    if isinstance(target, Number):
+        squares = target.design(y[~np.isnan(y)])[:, 0] ** 2
+        if (share := squares.max() / squares.sum()) > 0.5:
+            wild = y[~np.isnan(y)][squares.argmax()]
+            yield f"One value of the target, {wild:.6g}, makes up {share:.0%} of its variance."
 
 
 def _links(

@@ -112,7 +112,8 @@ class Reliance:
     """A model's reliance on one rule.
 
     Attributes:
-        share: how much of the model's lead over chance is lost if the rule's columns break.
+        share: how much of the model's lead over chance is lost if the rule's columns break,
+            or NaN if it has none.
         broken: its balanced accuracy or R² then.
         changed: the share of its answers that change.
     """

@@ -43,7 +43,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Monitoring:
-    """`alarm` is True or False, or None if nothing can be said; then `reason` says why.
+    """`alarm` is True or False, or None if nothing can be said. `reason` says why, if it is known.
 
     `to_label` has the index of the rows most worth a label. `periods` has a result for each.
     """
@@ -98,9 +98,23 @@ def monitor(findings: Findings, table: pd.DataFrame, by: pd.Series | None = None
     wanted = rule_set.read_by(members)
     codes = encode(rule_set.columns, table.iloc[rows], wanted)[:, wanted]
     chosen = most_contested(predictions[rows], codes, rows_to_label(findings), rule_set.target)
-    to_label = table.index[rows[chosen]].tolist()
+    reason = whole.reason * (alarm is None)
+    if alarm:
+        # A rule may also have gone blind, and give the same answers with no conviction.
+        strange = {
+            rule_set.columns[i].title: rule_set.unfamiliar(i, c)
+            for i, c in zip(wanted, codes.T, strict=True)
+        }
+        shares = [
+            f"{name} in {rows.mean():.0%}" for name, rows in strange.items() if rows.mean() > 0.01
+        ]
+        reason = f"cells are missing or new to training: {', '.join(shares)} of the rows" * bool(
+            shares
+        )
+        blind = np.flatnonzero(np.any([*strange.values()], axis=0)).tolist()
+        chosen = list(dict.fromkeys(chosen + blind))[: rows_to_label(findings)]
     return Monitoring(
-        alarm, whole.reason * (alarm is None), len(table), whole.pairs, to_label, parts
+        alarm, reason, len(table), whole.pairs, table.index[rows[chosen]].tolist(), parts
     )
 
 

@@ -41,7 +41,7 @@ def measure_reliance(
     for columns in column_sets:
         after = np.array(list(broken(columns)))
         score = _score(after, y, target)
-        lost = float(np.clip((intact.value - score.value) / lead, 0, 1)) if lead > 0 else 0.0
+        lost = float(np.clip((intact.value - score.value) / lead, 0, 1)) if lead > 0 else np.nan
         found.append(Reliance(lost, score, float(target.differ(after, before).mean())))
     return intact, found
 
@@ -61,4 +61,5 @@ def _score(answers: Floats, y: Floats, target: Target) -> Score:
         value = 1 - loss.sum() / guessing.sum()
         error = np.linalg.norm(loss - (1 - value) * guessing) / guessing.sum()
     reach = critical() * error
-    return Score(float(value), float(value - reach), float(min(value + reach, 1)))
+    least = 0 if isinstance(target, Classes) else -np.inf
+    return Score(float(value), float(max(value - reach, least)), float(min(value + reach, 1)))

@@ -39,7 +39,14 @@ def audit(options: Namespace) -> None:
     labels = table.pop(findings.target)
     for line in file.notes:
         note(line)
-    table = pd.DataFrame({name: _as_pandas_reads(table[name], written[name]) for name in table})
+    table = pd.DataFrame(
+        {
+            name: _as_pandas_reads(
+                table[name], written[name], findings.missing is None and options.missing is None
+            )
+            for name in table
+        }
+    )
     table = table.rename(columns={str(name): name for name in findings.names})
 
     result = audit_table(predict, findings, table, labels, seed=0)
@@ -61,18 +68,20 @@ def _imported(name: str) -> Callable[[Any], Any]:
         cause = str(error).strip().partition("\n")[0][:200]
         raise RuleSplitError(f"cannot load {name}: {type(error).__name__}: {cause}") from None
     if not callable(function):
-        raise RuleSplitError(f"{name} is not a function")
+        raise RuleSplitError(f"{name} is not a function; try {name}.predict")
     return function  # type: ignore[no-any-return]
 
 
-def _as_pandas_reads(parsed: pd.Series, written: pd.Series) -> pd.Series:
-    """A user's model is likeliest to know whole numbers as integers, and dates as text."""
+def _as_pandas_reads(parsed: pd.Series, written: pd.Series, usual_gaps: bool) -> pd.Series:
+    """A user's model is likeliest to know whole numbers as integers, and dates as text.
+
+    With the `usual_gaps`, pandas takes NA for a gap even among codes, and ? for a value.
+    """
     if written.dtype != TEXT:
         return parsed
     if parsed.dtype.kind == "f":
         return parsed.astype(int) if (parsed % 1 == 0).all() else parsed
     if parsed.dtype.kind == "b":
         return parsed.astype(object).where(parsed.notna()).infer_objects()
-    return (
-        written.astype(object).where(parsed.notna() | (written.str.strip() == "?")).infer_objects()
-    )
+    present = (parsed.notna() & (written != "NA")) | (written.str.strip() == "?")
+    return written.astype(object).where(present if usual_gaps else parsed.notna()).infer_objects()

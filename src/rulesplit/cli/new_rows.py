@@ -14,7 +14,11 @@ from rulesplit.tables.schema import UNSEEN, as_text
 
 
 def open_rows(options: Namespace, findings: Findings) -> TableFile:
-    return open_given(options, [findings.target, *map(str, findings.names)], findings.missing)
+    file = open_given(options, [findings.target, *map(str, findings.names)], findings.missing)
+    if not options.header and not isinstance(findings.names[0], str):  # an array's go by position
+        file.cells = {str(i): cells for i, cells in enumerate(file.cells.values())}
+        file.numbers = {str(i): cells for i, cells in enumerate(file.numbers.values())}
+    return file
 
 
 def label_kind(findings: Findings) -> dict[str, str | None]:

@@ -172,7 +172,10 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "findings_")
         table, findings = as_table(X), self.findings_
         if not isinstance(table.columns[0], str) or not isinstance(findings.names[0], str):
-            if table.shape[1] != len(findings.names):
+            names = findings.names
+            if self.columns is not None and table.shape[1] == len(own := _listed(self.columns)):
+                names = tuple(name for name in names if name in own)
+            if table.shape[1] != len(names):
                 raise RuleSplitError(
                     f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                     f"{len(findings.names)} features as input"
@@ -188,7 +191,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
                     f"but {type(self).__name__} was fitted {was} feature names",
                     stacklevel=5,
                 )
-            table = table.set_axis(findings.names, axis=1)
+            table = table.set_axis(names, axis=1)
         return table
 
     def _predictions(self, X: ArrayLike, deciding: bool) -> Floats:

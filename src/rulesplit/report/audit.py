@@ -1,5 +1,6 @@
 """An audit in words, and as a page with a picture."""
 
+import math
 from collections.abc import Sequence
 
 from rulesplit.analysis.audit import Audit
@@ -15,14 +16,22 @@ def measure(findings: Findings) -> str:
     return "balanced accuracy" if isinstance(findings.rule_set.target, Classes) else "R²"
 
 
+def percent(share: float) -> str:
+    return "undefined" if math.isnan(share) else f"{share:.0%}"
+
+
 def audit_lines(audit: Audit) -> list[str]:
     """A headline, and a line for each rule."""
     findings = audit.findings
     lines = [f"The model's {measure(findings)} is {audit.score} on {audit.n_rows:,} rows."]
+    if math.isnan(audit.reliance[0].share):
+        lines.append(
+            "That is no better than chance, so it has no lead to lose. Are its classes swapped?"
+        )
     for title, rule, each in zip(findings.titles, findings.described, audit.reliance, strict=True):
         lines.append(
             f"{title} ({listing(rule.columns)}): "
-            f"reliance {each.share:.0%}; if it breaks, {each.broken}"
+            f"reliance {percent(each.share)}; if it breaks, {each.broken}"
         )
     return lines
 

@@ -107,7 +107,8 @@ class Digest:
         findings = self.findings
         lines = [self.headline, *findings.structure]
         if findings.suspects:
-            lines += ["", "Suspects:" if len(findings.suspects) > 1 else "Suspect:"]
+            plural = "s" * (len(findings.suspects) > 1)
+            lines += ["", f"Suspect{plural}, by {findings.rule_set.target.measure}:"]
             lines += [f"  {line}" for line in self.suspects]
         for title, rule in zip(findings.titles, findings.described, strict=True):
             lines += ["", f"{title}: {self.score(rule)}, from {listing(rule.columns)}"]

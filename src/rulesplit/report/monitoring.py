@@ -17,7 +17,7 @@ def headline(result: Monitoring) -> str:
 
 
 def monitoring_lines(findings: Findings, result: Monitoring) -> list[str]:
-    lines = [headline(result), *(_sentence(findings, pair) for pair in result.pairs)]
+    lines = [headline(result), *_sentences(findings, result)]
     for name, period in result.periods.items():
         weakest = min(pair.kept for pair in period.pairs)
         lines.append(
@@ -39,12 +39,17 @@ def monitoring_page(findings: Findings, result: Monitoring, source: str, by: str
         "monitor.html",
         result=result,
         headline=headline(result),
-        sentences=[_sentence(findings, pair) for pair in result.pairs],
+        sentences=_sentences(findings, result),
         source=source,
         by=by,
         verdicts=VERDICTS,
         picture=_plot(result, by) if result.pairs else None,
     )
+
+
+def _sentences(findings: Findings, result: Monitoring) -> list[str]:
+    cause = [f"One cause may be that {result.reason}."] * bool(result.alarm and result.reason)
+    return [*(_sentence(findings, pair) for pair in result.pairs), *cause]
 
 
 def _sentence(findings: Findings, pair: Pair) -> str:

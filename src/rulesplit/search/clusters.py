@@ -12,6 +12,7 @@ from rulesplit.encoders.tables import MANY
 from rulesplit.search.folds import deal
 from rulesplit.search.sample import Sample
 from rulesplit.search.scores import ranks_within
+from rulesplit.search.structure import Structure
 from rulesplit.search.validation import Candidate, Validator
 from rulesplit.seeds import derive_seed
 
@@ -54,7 +55,8 @@ def by_clusters(rule: Candidate, validate: Validator) -> Sample | None:
     ):
         return None
 
-    apart = replace(sample, folds=deal(cluster, strata, rng))
+    structure = Structure(deal(cluster, strata, rng), [], "new groups", [], settled=True)
+    apart = replace(sample, structure=structure)
     lead, left = rule.quality - 0.5, Validator(apart)(rule.inputs).quality - 0.5
     if lead - left < max(lead / 3, 0.1):
         return None
@@ -64,7 +66,7 @@ def by_clusters(rule: Candidate, validate: Validator) -> Sample | None:
         "model can remember each group's label. Scores are for new groups. If a column names the "
         "groups, give it as --groups."
     )
-    return replace(apart, structure=[seen], held_out="new groups")
+    return replace(sample, structure=replace(structure, seen=[seen]))
 
 
 def _spacing(z: Floats) -> float:

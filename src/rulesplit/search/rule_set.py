@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders.tables import read_inputs
 from rulesplit.search.predictors import Predictor
 from rulesplit.search.targets import Target
@@ -47,11 +47,10 @@ class RuleSet:
         """From codes. A gap or a category that training never saw counts for no class."""
         predictor, x, guesses = self.predictors[member], x.copy(), {}
         for i in [] if predictor.takes_any_code else predictor.columns:
-            summary, codes = self.summaries[i], x[:, i]
-            strange = np.isnan(codes) & (not summary.has_gaps)
+            summary, strange = self.summaries[i], self.unfamiliar(i, x[:, i])
             if not self.columns[i].named:
-                codes[strange] = summary.median
-            elif (strange := strange | (codes == UNSEEN) & (UNSEEN not in summary.values)).any():
+                x[strange, i] = summary.median
+            elif strange.any():
                 guesses[i] = strange, summary.draw(GUESSES, np.random.default_rng(i))
         prediction = self.from_inputs(member, read_inputs(x, predictor.inputs))
         if guesses:
@@ -64,6 +63,12 @@ class RuleSet:
                     self.from_inputs(member, read_inputs(x[rows], predictor.inputs)) / GUESSES
                 )
         return prediction
+
+    def unfamiliar(self, column: int, codes: Floats) -> Flags:
+        """Gaps where training had none, and categories that it never saw."""
+        summary = self.summaries[column]
+        closed = self.columns[column].kind == "category" and UNSEEN not in summary.values
+        return np.asarray((np.isnan(codes) & (not summary.has_gaps)) | ((codes == UNSEEN) & closed))
 
     def from_inputs(self, member: int, values: Floats) -> Floats:
         predictor = self.predictors[member]

@@ -64,10 +64,10 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     selector = Selector(validate, survey, tolerance)
     selection = selector.select(alone, pool, settings.wanted or MOST_RULES)
 
-    for rule in selection.rules + selection.partial if sample.open_to_clusters else []:
+    for rule in [] if sample.structure.settled else selection.rules + selection.partial:
         if regrouped := by_clusters(rule, validate):
             progress("Starting again with clusters of rows held out")
-            return search(replace(regrouped, open_to_clusters=False), settings, progress)
+            return search(regrouped, settings, progress)
 
     trials = []
     if isinstance(sample.target, Classes) and validate.design.shape[1] == 1:
@@ -85,19 +85,20 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
         fallback = fewest(everything, survey, SLACK * tolerance)
 
     if settings.wanted and len(selection.rules) < settings.wanted:
-        singles = [i for i in survey.ranking if i in survey.usable]
-        used = {i for each in selection.rules + selection.partial for i in each.columns}
-        singles.sort(key=lambda i: i in used)
-        spare = chain(selection.partial, (validate([(i,)]) for i in cycle(singles)))
-        for filler in islice(spare, settings.wanted - len(selection.rules)):
-            selection.rules.append(filler := replace(filler))
-            selection.objections[filler] = selector.objection(filler, selection.rules[:-1])
-        selection.partial = [
-            each
-            for each in selection.partial
-            if all(each.raw is not r.raw for r in selection.rules)
-        ]
+        _fill_up(selection, settings.wanted, selector)
     return Outcome(validate, survey, selection, suspects, signal, ordinary, fallback, trials)
+
+
+def _fill_up(selection: Selection, wanted: int, selector: Selector) -> None:
+    """Make up the number that was asked for, with partial rules and then with single columns."""
+    survey, missing = selector.survey, wanted - len(selection.rules)
+    used = {i for each in selection.rules + selection.partial for i in each.columns}
+    singles = sorted((i for i in survey.ranking if i in survey.usable), key=lambda i: i in used)
+    spare = chain(selection.partial, (selector.validate([(i,)]) for i in cycle(singles)))
+    for filler in map(replace, islice(spare, missing)):  # copies, since one may come twice
+        selection.objections[filler] = selector.objection(filler, selection.rules)
+        selection.rules.append(filler)
+    del selection.partial[:missing]
 
 
 def _share_columns(

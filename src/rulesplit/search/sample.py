@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,42 +10,38 @@ from rulesplit.arrays import Floats, Ints
 from rulesplit.encoders import tables as encoder
 from rulesplit.errors import RuleSplitError
 from rulesplit.search.dependence import effect
-from rulesplit.search.folds import Folds, deal, in_time
-from rulesplit.search.groups import find_groups
-from rulesplit.search.scores import Scorer, critical, ranks_within, short
+from rulesplit.search.folds import Folds
+from rulesplit.search.scores import Scorer, critical, short
+from rulesplit.search.structure import Rows, Structure, find_structure
 from rulesplit.search.targets import Classes, Target
 from rulesplit.seeds import derive_seed
 from rulesplit.tables.schema import Column, Name, encode
 
 MOST_ROWS, MOST_CELLS = 10_000, 4_000_000  # more would narrow an interval, but change no verdict
-IDENTIFIER, TIMES = "an identifier", "earlier or later rows"
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows in random order. `rows` are their positions in the table.
+    """Rows in random order: their codes `x`, and their classes' numbers or values `y`.
 
     Attributes:
         identifiers: columns that only number the rows. They may be suspects, but never rules.
         kept: columns that the user vouches for.
-        structure: what was seen of groups and time, in sentences.
-        held_out: what the folds hold out, in a few words.
-        open_to_clusters: whether the folds may yet give way to clusters of near-copies.
     """
 
     columns: list[Column]
     target: Target
-    rows: Ints
     x: Floats
     y: Floats
-    folds: Folds
+    structure: Structure
     identifiers: frozenset[int]
     kept: frozenset[int]
     set_aside: dict[Name, str]
-    structure: list[str]
-    held_out: str
-    open_to_clusters: bool
     seed: int
+
+    @property
+    def folds(self) -> Folds:
+        return self.structure.folds
 
     def shuffled(self, count: int = 2000) -> Floats:
         """Rows with each column drawn separately, which breaks the ties that confound rules."""
@@ -86,12 +81,10 @@ def draw_sample(
     numbering = [
         encoder.identifies(*each, rows, len(table)) for each in zip(whole, exact.T, strict=True)
     ]
-    given = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
-    described = encode(columns, part)[:, ~np.array(numbering)]
-    folds, structure, held_out, marks = _divide(
-        whole, exact, numbering, described, rows, y, target, given, seed
-    )
-
+    looked_at = Rows(whole, rows, exact, encode(columns, part), np.array(numbering))
+    rng = np.random.default_rng(derive_seed(seed, "folds"))
+    structure = find_structure(looked_at, y, target, None if groups is None else groups[rows], rng)
+    folds, marks = structure.folds, structure.marks
     scorer, design = Scorer(target, y, folds.fold, folds.group), target.design(y)
 
     def worth(codes: Floats) -> float:
@@ -115,70 +108,13 @@ def draw_sample(
             identifiers.append(len(used))
             ordered = effect(values, False, design, target, folds)
             telling = f", though its order alone gives {short(scorer.score(ordered).value)}"
-            set_aside[column.name] = IDENTIFIER + telling * (scorer.evidence(ordered) > critical())
+            set_aside[column.name] = "an identifier" + telling * (
+                scorer.evidence(ordered) > critical()
+            )
         used.append(column)
         codes.append(values)
     if len(used) == len(identifiers):
         raise RuleSplitError("every column is constant, empty or an identifier: nothing to learn")
     kept = frozenset(i for i, column in enumerate(used) if set(column.names) & set(keep))
     x = np.array(codes).T
-    return Sample(
-        used,
-        target,
-        rows,
-        x,
-        y,
-        folds,
-        frozenset(identifiers),
-        kept,
-        set_aside,
-        structure,
-        held_out,
-        not (given is not None or marks or held_out == TIMES),
-        seed,
-    )
-
-
-def _divide(
-    columns: list[Column],
-    exact: Floats,
-    numbering: list[bool],
-    described: Floats,
-    rows: Ints,
-    y: Floats,
-    target: Target,
-    group: Ints | None,
-    seed: int,
-) -> tuple[Folds, list[str], str, list[str]]:
-    """The folds, what was seen, what is held out, and the titles of columns that mark groups."""
-    rng, one = np.random.default_rng(derive_seed(seed, "folds")), np.zeros(len(y), int)
-    z = ranks_within(np.c_[described, one], one)
-    z /= z.std(0) + 1e-9
-    strata, design = target.strata(y), target.design(y)
-    design = design if isinstance(target, Classes) else ranks_within(design, one)
-    seen: list[str] = ["they were given"]
-    marks: list[str] = []
-    if group is None:
-        values = {column.title: codes for column, codes in zip(columns, exact.T, strict=True)}
-        group, seen, marks = find_groups(
-            values, list(compress(values, numbering)), z, design, strata, rng
-        )
-    elif not group.max():
-        raise RuleSplitError("all of the rows are in one group, so none can be held out")
-    told = f"The rows come in {group.max() + 1:,} groups: {'; '.join(seen[:2])}."
-    structure = [f"{told} Scores are for new groups."] if seen else []
-
-    orders = {"as they stand in the table": (rows.astype(float), False)}
-    for column, codes, counter in zip(columns, exact.T, numbering, strict=True):
-        if column.kind == ("number" if counter else "date") and not np.isnan(codes).any():
-            orders[f"by `{column.title}`"] = codes, not counter
-    undated = [
-        c.kind != "date" for c, counter in zip(columns, numbering, strict=True) if not counter
-    ] + [True]
-    if timed := in_time(orders, group, z[:, undated], design):
-        structure.append(
-            f"The rows are in time order, {timed[1]}, and the label changes slowly. "
-            "Scores are for earlier or later rows than the ones learned from."
-        )
-    held_out = TIMES if timed else "new groups" if seen else "held-out rows"
-    return timed[0] if timed else deal(group, strata, rng), structure, held_out, marks
+    return Sample(used, target, x, y, structure, frozenset(identifiers), kept, set_aside, seed)

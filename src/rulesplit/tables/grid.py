@@ -165,20 +165,38 @@ def _units(row: pd.Series) -> bool:
 
 
 def _footer(cells: pd.DataFrame, rows: Ints) -> Ints:
-    """The last rows, as far as each begins with a word like Total, or is one line of text."""
+    """The last rows, as far as each is a line of text, has a word like Total, or sums a column."""
     count = 0
     for row in reversed(rows[1:][-HEAD:]):
-        filled = [(i, cell.strip()) for i, cell in cells.iloc[row].dropna().items() if cell.strip()]
-        place, text = filled[0]
-        if (cells[place].iloc[rows[0] : rows[-1] + 1] == cells.iat[row, place]).sum() > 1:
-            break  # an ordinary value of its column
-        remark = (
-            len(filled) == 1
-            and cells.shape[1] > 2
-            and not text.isalnum()
-            and not NUMBER.match(text)
+        filled, above = (
+            cells.iloc[row].dropna().loc[lambda c: c.str.strip() != ""],
+            cells.iloc[rows[0] : row],
         )
-        if not (remark or SUMMARY.fullmatch(text)):
+        lone = len(filled) == 1 and cells.shape[1] > 2
+        words = [
+            i
+            for i, text in filled.str.strip().items()
+            if SUMMARY.fullmatch(text) or (lone and not text.isalnum() and not NUMBER.match(text))
+        ]
+        sums = len(filled) < cells.shape[1] and any(
+            _sums(above[i], text) for i, text in filled[-2:].items()
+        )
+        # A word that its column has elsewhere too is an ordinary value.
+        if not (sums or any(not (above[i] == filled[i]).any() for i in words)):
             break
         count += 1
     return rows[len(rows) - count :]
+
+
+def _sums(above: pd.Series, text: str) -> bool:
+    """Whether this is the sum of many positive numbers above it."""
+    numbers = (
+        pd.to_numeric(above, errors="coerce").astype(float) if NUMBER.match(text) else above[:0]
+    )
+    total = pd.to_numeric(text, errors="coerce")
+    return bool(
+        len(numbers)
+        and (numbers > 0).sum() > 9
+        and numbers.min() >= 0
+        and np.isclose(numbers.sum(), total, rtol=1e-4)
+    )

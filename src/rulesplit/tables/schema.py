@@ -146,7 +146,8 @@ def encode(
     """Codes (rows, columns). Columns are found by name, and those not `wanted` are left missing."""
     wanted = range(len(columns)) if wanted is None else wanted
     if absent := [name for i in wanted for name in columns[i].names if name not in table.columns]:
-        raise RuleSplitError(f"the table lacks the column {', '.join(map(repr, absent[:5]))}")
+        listed = ", ".join(map(repr, absent[:5]))
+        raise RuleSplitError(f"the table lacks the column{'s' * (len(absent) > 1)} {listed}")
     codes = np.full((len(table), len(columns)), np.nan, order="F")
     for i in wanted:
         codes[:, i] = columns[i].read(table)
