@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rulesplit import RuleSplitClassifier
 from rulesplit.search.folds import deal, in_time
 
 
@@ -36,6 +37,15 @@ def test_a_true_rule_survives_its_groups_and_gets_no_second(find, trips, named):
     table, lorry, _ = trips
     model = find(table, table.b > 0.1, lorry if named else None)
     assert [rule.columns for rule in model.rules_ + model.partial_rules_] == [("b",)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curved_rule_on_rows_that_leave_gaps_is_no_memory_of_groups(seed):
+    x = np.random.default_rng(100 + seed).uniform(-1, 1, (3000, 2))
+    x = x[(x.prod(1) > 0) == (x[:, 0] ** 2 > x[:, 1] ** 2)]
+    y, x[:5] = x.prod(1) > 0, np.nan
+    model = RuleSplitClassifier(random_state=100 + seed).fit(x, y)
+    assert (model.structure_, model.n_rules_) == ([], 1)
 
 
 def test_given_groups_are_held_out_even_if_nothing_shows_them(find, rng, noise):

@@ -27,7 +27,7 @@ class Smooth:
         return self.terms(values) @ self.weights
 
     def terms(self, values: Floats) -> Floats:
-        z = ((values - self.centre) / self.radius).clip(-REACH, REACH)
+        z = np.nan_to_num((values - self.centre) / self.radius).clip(-REACH, REACH)
         terms = [np.ones((len(z), 1)), 2 * z]
         if self.degree > 1:
             a, b = np.triu_indices(z.shape[1])
@@ -40,7 +40,7 @@ class Smooth:
 
 def shapes(values: Floats) -> Iterator[Smooth]:
     """Unfitted models for these inputs, the simplest first."""
-    low, high = np.quantile(values, [0.01, 0.99], axis=0)
+    low, high = np.reshape([np.nanquantile(each, [0.01, 0.99]) for each in values.T], (-1, 2)).T
     radius = np.where(high > low, (high - low) / 2, 1)
     width = values.shape[1]
     for degree in range(1, 2 + (width <= MOST_SQUARED) + (width == MOST_BUMPY)):

@@ -19,6 +19,7 @@ from rulesplit.seeds import derive_seed
 
 MOST_SMOOTH = 60  # inputs times outputs
 DOUBT = 0.004  # the most quality that is forgiven as luck, or much would pass in a small table
+FEW_GAPS = 0.05  # of a column. A smooth model takes them for middling values
 MODELS = 5  # about so many are tried on a set of inputs, and the best is kept
 CLOSE = 0.03  # in quality. A smooth model that trails the trees by more will not be saved by curves
 
@@ -115,9 +116,13 @@ class Validator:
         best = Candidate(inputs, raw, self.scorer.quality(raw), fit)
 
         values = read_inputs(self.sample.x, inputs)
-        if any(named) or np.isnan(values).any() or len(inputs) * raw.shape[1] > MOST_SMOOTH:
+        if (
+            any(named)
+            or np.isnan(values).mean(0).max() > FEW_GAPS
+            or len(inputs) * raw.shape[1] > MOST_SMOOTH
+        ):
             return best
-        for shape in smooth.shapes(values) if rounds else ():
+        for shape in smooth.shapes(values):
             # Bumps cost the most, and pay only where there is little noise.
             if shape.degree > 2 and not NEARLY_EXACT < best.quality < 0.998:
                 break
