@@ -94,7 +94,7 @@ def find_rules(
         n_rows=int(np.count_nonzero(~np.isnan(y))),
         n_searched=len(sample.y),
     )
-    links = _links(findings.compared, candidates, rule_set.target, sample, shares)
+    links = _links(findings.compared, candidates, rule_set, sample)
     return replace(
         findings, links=tuple(links), ordinary_reliance=_reliance(findings, rule_set, sample)
     )
@@ -110,12 +110,21 @@ def _dominance(y: Floats, target: Target) -> Iterator[str]:
 
 
 def _links(
-    members: list[int], candidates: list[Candidate], target: Target, sample: Sample, shares: Floats
+    members: list[int], candidates: list[Candidate], rule_set: RuleSet, sample: Sample
 ) -> Iterator[Link]:
     """Rules that hardly agree to begin with cannot be seen to part."""
-    weights = class_weights(target, sample.y, shares)
+    target = rule_set.target
+
+    def held_out(member: int) -> Floats:
+        """As confident as the final fit, which is what new rows will meet."""
+        predictor, raw = rule_set.predictors[member], candidates[member].raw
+        final = predictor.function(read_inputs(sample.x, predictor.inputs))
+        standard = (raw - np.nanmean(raw, 0)) / (np.nanstd(raw, 0) + 1e-12)
+        return target.predict(final.mean(0) + final.std(0) * standard, np.array(predictor.weights))
+
+    predictions = {member: held_out(member) for member in members}
     for first, second in combinations(members, 2):
-        a, b = (target.predict(candidates[i].raw, weights) for i in (first, second))
+        a, b = predictions[first], predictions[second]
         rows = ~np.isnan(a + b)[:, 0]
         link = fit_link(
             (first, second), a[rows], b[rows], sample.y[rows], sample.folds.group[rows], target

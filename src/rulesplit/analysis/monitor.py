@@ -27,7 +27,7 @@ class Pair:
 
     Attributes:
         kept: how much of their agreement is left: 1 as in cross-validation, 0 as if unrelated.
-        low, high: its interval.
+        low, high: its interval, at 90% over all pairs and periods.
         same, same_before: how often they give the same answer now, and did then.
         parted: True or False, or None if so few rows could hide even a full break.
     """
@@ -122,7 +122,8 @@ def _compare(link: Link, both: Floats, findings: Findings, tests: int) -> Pair:
     a, b = both[:, 0], both[:, 1]
     target, left = findings.rule_set.target, left_over(link, a, b)
     error = np.hypot(max(link.spread, left.std()) / np.sqrt(len(left)), link.error) / link.strength
-    kept, reach = float(1 + left.mean() / link.strength), float(critical(np.log(tests)) * error)
+    reach = float(critical(np.log(tests / 2)) * error)  # only a fall matters, so it is one-sided
+    kept = float(1 + left.mean() / link.strength)
     parted: bool | None = kept + reach < 1 and kept < SOUND
     if len(left) < FEWEST_ROWS or not (parted or kept - reach > 0):
         parted = None
