@@ -177,7 +177,12 @@ class Selector:
     def _repacked(
         self, rungs: list[Candidate], best: Candidate, most: int, found: Selection
     ) -> list[Candidate]:
-        """After a near miss, the same columns shared out among more rules; or none."""
+        """After a near miss, the same columns shared out among more rules; or none.
+
+        Under a noisy target that would only trade one good rule for several poorer blends.
+        """
+        if best.quality < 1 - 2 * self.tolerance:
+            return []
         count = sum(self.validate.keeps_up(each, best, self.tolerance) for each in rungs)
         if not 0 < count < len(rungs) or rungs[count].quality < NEARLY_EXACT - 2 * self.tolerance:
             return []
