@@ -21,9 +21,16 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among more, a few accents are often
 QUOTES = {"double": '"', "single": "'", "none": ""}
 SPARE = 8  # columns past those that were seen, so that a long row is ours to name
 END = "\x02"  # a last line of our own. DuckDB drops in silence what follows an unclosed quote
-# No line is a header or a comment, no cell has a type, and a row may have 20 MB.
-PLAIN = "header=false, skip=0, comment='', all_varchar=true, max_line_size=20000000"
+# No line is a header or a comment, no cell has a type, and a row may have 5 MB.
+PLAIN = "header=false, skip=0, comment='', all_varchar=true, max_line_size=5000000"
 OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# Text comes as pandas holds it, so none is copied, and DuckDB keeps and spills nothing.
+LEAN = {
+    "threads": 1,
+    "arrow_large_buffer_size": True,
+    "memory_limit": "150MB",
+    "temp_directory": "",
+}
 
 Database = duckdb.DuckDBPyConnection
 
@@ -41,7 +48,7 @@ def read_text(
         notes.append("The text was read as Windows-1252; --encoding chooses another.")
     with (
         TemporaryDirectory() as folder,
-        duckdb.connect(config=OFFLINE | {"threads": 1}) as database,
+        duckdb.connect(config=OFFLINE | LEAN) as database,
     ):
         path = Path(folder, "table.csv")
         lines, head = _write_plainly(io.TextIOWrapper(content, encoding), path)
@@ -68,6 +75,7 @@ def read_text(
 
 
 def _encoding(content: bytes) -> str:
+    content = content[: 1 << 20] if content.isascii() else content  # the rest would add nothing
     match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
     if match is None:
         raise UnicodeError("it is not text in UTF-8, UTF-16 or Windows-1252")
@@ -113,12 +121,18 @@ def _parse(
     """The cells under the first quote and escape that fit the whole file, and that quote."""
     columns, causes = dict.fromkeys(map(str, range(width)), "VARCHAR"), []
     query = (
-        f"from read_csv(?, {PLAIN}, auto_detect=false, columns={columns}, delim=?, quote=?, "
-        "escape=?, nullstr=chr(1), null_padding=true, parallel=false)"
+        f"from read_csv(getvariable('path'), {PLAIN}, auto_detect=false, columns={columns}, "
+        "delim=getvariable('separator'), quote=getvariable('quote'), "
+        "escape=getvariable('escape'), nullstr=chr(1), "
+        "null_padding=true, parallel=false, buffer_size=10000000)"
     )
     for quote, escape in dialects:
+        # A query with parameters would be held whole in memory, and not streamed.
+        values = {"path": str(path), "separator": separator, "quote": quote, "escape": escape}
+        for name, value in values.items():
+            database.execute(f'set variable "{name}" = ?', [value])
         try:
-            cells = _rows(database.sql(query, params=[str(path), separator, quote, escape]))
+            cells = _rows(database.sql(query))
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             line, text = str(error).splitlines()[0].rpartition(" ")[2], str(error)
             if width > MOST_COLUMNS and "Expected Number" in text:
@@ -128,7 +142,7 @@ def _parse(
                 if "quote" in text.split("Possible")[0]
                 else "a row is too long"
             )
-            causes.append(f"{fault} near line {line}")
+            causes.append(fault + f" near line {line}" * line.isdecimal())
             continue
         if cells[0][-1].as_py() != END:
             causes.append(f"a quote is not closed near line {len(cells)}")
@@ -140,9 +154,10 @@ def _parse(
 
 def _rows(query: duckdb.DuckDBPyRelation) -> pa.Table:
     """All rows, without the spare columns. A table past the limits is refused on the way."""
-    reader, batches, rows = query.to_arrow_reader(50_000), [], 0
+    reader, batches, rows = query.to_arrow_reader(20_000), [], 0
     for batch in reader:
-        batches.append(batch)
+        # DuckDB frees a batch only as a whole. Copies can go one by one, as columns are parsed.
+        batches.append(pa.record_batch([pa.concat_arrays([c]) for c in batch], schema=batch.schema))
         width = sum(column.null_count < len(column) / 2 for column in batch.columns)
         require_size((rows := rows + len(batch)) - HEAD, width)
     table = pa.Table.from_batches(batches, reader.schema)
