@@ -128,6 +128,10 @@ def test_no_row_is_joined_to_another_or_lost_in_silence():
     assert read(f"s,y\n{'long ' * 60_000}x,a\nb,b\n")[0]["y"] == ["a", "b"]
 
 
+def test_many_long_rows_are_read():
+    assert len(read("s,y\n" + f"{'x' * 40_000},a\n" * 3000)[0]["y"]) == 3000
+
+
 def test_typed_cells_keep_their_type_and_value():
     day = pd.Timestamp("2024-03-02")
     rows = [("dose", "note", "seen", "y"), (1.125, "1,5", day, 1), ("2,5", "7,25", "31.01.2024", 0)]

@@ -19,7 +19,7 @@ from rulesplit.tables.sizes import MOST_COLUMNS, require_size
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among more, a few accents are often misjudged
 QUOTES = {"double": '"', "single": "'", "none": ""}
-SPARE = 8  # columns past those that were seen, so that a long row is ours to name
+SPARE = 4  # columns past those that were seen, so that a long row is ours to name
 END = "\x02"  # a last line of our own. DuckDB drops in silence what follows an unclosed quote
 # No line is a header or a comment, no cell has a type, and a row may have 5 MB.
 PLAIN = "header=false, skip=0, comment='', all_varchar=true, max_line_size=5000000"
@@ -28,7 +28,7 @@ OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extension
 LEAN = {
     "threads": 1,
     "arrow_large_buffer_size": True,
-    "memory_limit": "150MB",
+    "memory_limit": "80MB",
     "temp_directory": "",
 }
 
@@ -116,7 +116,12 @@ def _sniff(database: Database, head: list[str], expected: Collection[str], path:
 
 
 def _parse(
-    database: Database, path: Path, separator: str, dialects: list[tuple[str, ...]], width: int
+    database: Database,
+    path: Path,
+    separator: str,
+    dialects: list[tuple[str, ...]],
+    width: int,
+    lean: bool = True,
 ) -> tuple[pa.Table, str]:
     """The cells under the first quote and escape that fit the whole file, and that quote."""
     columns, causes = dict.fromkeys(map(str, range(width)), "VARCHAR"), []
@@ -135,6 +140,9 @@ def _parse(
             cells = _rows(database.sql(query))
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             line, text = str(error).splitlines()[0].rpartition(" ")[2], str(error)
+            if "Out of Memory" in text and lean:  # a few rows are very wide
+                database.execute("set memory_limit = '8GB'")
+                return _parse(database, path, separator, dialects, width, lean=False)
             if width > MOST_COLUMNS and "Expected Number" in text:
                 require_size(0, width)
             fault = (
