@@ -24,11 +24,10 @@ END = "\x02"  # a last line of our own. DuckDB drops in silence what follows an 
 # No line is a header or a comment, no cell has a type, and a row may have 5 MB.
 PLAIN = "header=false, skip=0, comment='', all_varchar=true, max_line_size=5000000"
 OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-# Text comes as pandas holds it, so none is copied, and DuckDB keeps and spills nothing.
+# Text comes as pandas holds it, so none is copied, and DuckDB spills nothing to disk.
 LEAN = {
     "threads": 1,
     "arrow_large_buffer_size": True,
-    "memory_limit": "80MB",
     "temp_directory": "",
 }
 
@@ -131,6 +130,7 @@ def _parse(
         "escape=getvariable('escape'), nullstr=chr(1), "
         "null_padding=true, parallel=false, buffer_size=10000000)"
     )
+    database.execute(f"set memory_limit = '{'80MB' if lean else '8GB'}'")  # or it keeps the file
     for quote, escape in dialects:
         # A query with parameters would be held whole in memory, and not streamed.
         values = {"path": str(path), "separator": separator, "quote": quote, "escape": escape}
@@ -141,7 +141,6 @@ def _parse(
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             line, text = str(error).splitlines()[0].rpartition(" ")[2], str(error)
             if "Out of Memory" in text and lean:  # a few rows are very wide
-                database.execute("set memory_limit = '8GB'")
                 return _parse(database, path, separator, dialects, width, lean=False)
             if width > MOST_COLUMNS and "Expected Number" in text:
                 require_size(0, width)
