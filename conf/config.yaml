@@ -1,13 +1,15 @@
 defaults:
   - _self_
   - data: grid2d
+  - encoder: null
   - model: local_independence
   - trainer: default
   - logger: csv
-  - recipe: fast
-  - recipe/model: ${model}_${recipe}
-  - optional recipe/experiment: ${experiment}_${recipe}
   - experiment: null
+  - optional tuned: ${experiment}/${model}
+  - recipe: fast
+  - optional recipe/model: ${recipe}_${model}
+  - optional recipe/experiment: ${recipe}_${experiment}
   - sweep: null
   - launcher: null
   - override hydra/hydra_logging: disabled
@@ -17,8 +19,16 @@ seed: 0
 task: synthetic
 name: ${hydra:runtime.choices.experiment}
 
+returns: selection_score  # the key of metrics.json that a sweeper gets; lower is better
+callbacks: {}  # add one with +callbacks.NAME._target_=...
+
+normal:  # what sets the normal model apart from one member without a penalty
+  activation: relu
+  start: dense
+
 baselines:
   enabled: false
+  svm_rows: 10000  # its time grows with the square of the rows
 
 explain:
   rows: 20  # test rows whose counterfactuals are measured

@@ -10,12 +10,11 @@ import numpy as np
 import torch
 
 from rulesplit.data.latents import LatentsDataModule
-from rulesplit.data.modules import RowsDataModule
+from rulesplit.data.rows import RowsDataModule
 from rulesplit.data.sprite_files import load_sprites
 from rulesplit.data.sprites import classes_of, rule_labels
-from rulesplit.experiments.dsprites import frozen_vae
-from rulesplit.training.fit import fit_ensemble
-from rulesplit.training.recipe import Recipe
+from rulesplit.paper.dsprites import frozen_vae
+from rulesplit.training.fit import Method, fit_ensemble
 
 ROWS = 92_160  # as many labels as the members get
 
@@ -32,7 +31,7 @@ def main() -> None:
         for train, test in zip(labels.T, data.test_labels.T, strict=True):
             unconfounded = RowsDataModule(data.unlabelled, train, batch_size=512, seed=seed)
             unconfounded.slack = data.slack
-            network = fit_ensemble(Recipe().normal(), unconfounded, seed).ensemble
+            network = fit_ensemble(Method().normal(), unconfounded, seed).ensemble
             row.append(np.mean((network.log_odds(data.test_x)[:, 0] > 0) == test))
         table.append(row)
         print(f"seed {seed}:", *(f"{value:.4f}" for value in row), flush=True)

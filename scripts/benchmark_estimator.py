@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 from rulesplit import RuleSplitClassifier
-from rulesplit.data.modules import ProblemDataModule
-from rulesplit.data.problems import PROBLEMS, Floats, KnownRule, Labels, Problem
-from rulesplit.experiments.scoring import match_members, rule_accuracy
+from rulesplit.arrays import Flags, Floats
+from rulesplit.data.problems import PROBLEMS, KnownRule, Problem, rule_names
+from rulesplit.data.synthetic import ProblemDataModule
+from rulesplit.runs.scoring import rule_scores
 
-Split = tuple[Any, Labels, Any, Labels]  # training rows and labels; test rows and rules' labels
+Split = tuple[Any, Flags, Any, Flags]  # training rows and labels; test rows and rules' labels
 
 
 def paper(name: str, seed: int) -> Split:
@@ -61,7 +62,7 @@ def with_a_shortcut(split: Split, seed: int) -> Split:
     x, y, test_x, labels = split
     rng = np.random.default_rng([seed, 1])
 
-    def table(values: Floats, cue: Labels) -> pd.DataFrame:
+    def table(values: Floats, cue: Flags) -> pd.DataFrame:
         sites = np.array([list("ace"), list("bdf")])[cue * 1, rng.integers(3, size=len(cue))]
         return pd.DataFrame(values).assign(site=sites)
 
@@ -127,8 +128,8 @@ def recovery(name: str, seed: int, given: bool) -> tuple[int, int, float, bool]:
     named = {column for rule in model.rules_ + model.partial_rules_ for column in rule.columns}
     worst = np.nan
     if 0 < count <= model.n_rules_:
-        accuracy = rule_accuracy(dict(enumerate(model.predict_rules(test_x).T)), labels)
-        worst = min(accuracy[member][rule] for rule, member in match_members(accuracy).items())
+        answers = dict(enumerate(model.predict_rules(test_x).T))
+        worst = rule_scores(answers, list(answers), labels, rule_names(count))["worst_rule"]
     return count, model.n_rules_, worst, not named.isdisjoint(NOISE.get(name, ()))
 
 

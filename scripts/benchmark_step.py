@@ -19,11 +19,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from rulesplit.data.modules import ProblemDataModule
-from rulesplit.experiments.folder import read_run
+from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.nn.independence import squared_cosines
-from rulesplit.training.ensemble import Ensemble
-from rulesplit.training.recipe import Recipe
+from rulesplit.runs.folder import read_run
+from rulesplit.training.ensemble import Batch
+from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.runtime import Runtime
 
 ROWS, LAM, PAPER_STEPS = 256, 2.56, 39_200
@@ -32,8 +32,13 @@ Step = Callable[[], object]
 
 
 def make_stacked(members: int, width: int, device: str) -> Step:
-    ensemble = Ensemble(Recipe(members, width, "relu", "dense", rescale=False), 8).to(device)
-    return _step(ensemble, lambda x, y: ensemble.loss(x, y, x[:0], LAM, 0).total, device)
+    shape = {"n_members": members, "width": width, "activation": "relu", "rescale": False}
+    ensemble = LocalIndependence(n_features=8, **shape).to(device)
+
+    def loss(x: Tensor, y: Tensor) -> Tensor:
+        return ensemble.training_step(Batch(x, y, y, x[:0], 0, LAM), 0)["loss"]
+
+    return _step(ensemble, loss, device)
 
 
 def make_loop(members: int, width: int, device: str, batched_pairs: bool) -> Step:
@@ -48,7 +53,7 @@ def make_loop(members: int, width: int, device: str, batched_pairs: bool) -> Ste
         total, gradients = x.new_zeros(()), []
         for net in networks:
             z = net(x).squeeze(1)
-            total = total + nn.functional.binary_cross_entropy_with_logits(z, y)
+            total = total + nn.functional.binary_cross_entropy_with_logits(z, y.float())
             gradients.append(torch.autograd.grad(z.sum(), x, create_graph=True)[0])
         if batched_pairs:
             return total + LAM * squared_cosines(torch.stack(gradients)).sum() / len(x)

@@ -14,19 +14,20 @@ from pathlib import Path
 from statistics import fmean
 
 import torch
+from hydra.utils import get_class
 from joblib import Parallel, delayed
 
 from rulesplit.data.latents import LatentsDataModule
-from rulesplit.data.modules import KnownRulesDataModule, ProblemDataModule
+from rulesplit.data.rows import RowsDataModule
 from rulesplit.data.sprite_files import load_sprites
-from rulesplit.experiments.dsprites import frozen_vae
-from rulesplit.experiments.scoring import match_members, rule_accuracy
-from rulesplit.training.fit import fit_ensemble
-from rulesplit.training.recipe import Recipe
+from rulesplit.data.synthetic import ProblemDataModule
+from rulesplit.paper.dsprites import frozen_vae
+from rulesplit.runs.format1 import METHODS
+from rulesplit.runs.scoring import rule_scores
+from rulesplit.training.fit import Method, fit_ensemble
 
 RESULTS = Path("outputs/tuning.jsonl")
 PROBLEMS = "toy2d_rotated", "toy2d_quadratic", "toy8d", "dsprites"  # toy2d_axes follows the first
-OFF = {"lam": 0, "probes": 0, "correlation_weight": 0}
 
 
 def weights(low: float, middle: float, high: float) -> list[dict]:
@@ -36,17 +37,17 @@ def weights(low: float, middle: float, high: float) -> list[dict]:
 
 RATES = [{"learning_rate": rate} for rate in (1e-3, 3e-3, 1e-2, 3e-2)]
 GRIDS = {  # each method's fixed settings, and the four that are tried with both activations
-    "divdis": (OFF | {"probes": 256, "width": 128}, weights(10, 30, 100)),
-    "dbat": (OFF | {"probes": 256}, weights(0.003, 0.03, 0.3)),
-    "ncl": (OFF, weights(0.5, 0.9, 1)),
-    "restarts": (OFF, RATES),
-    "bagging": (OFF, RATES),
+    "divdis": ({"width": 128}, weights(10, 30, 100)),
+    "dbat": ({}, weights(0.003, 0.03, 0.3)),
+    "ncl": ({}, weights(0.5, 0.9, 1)),
+    "restarts": ({}, RATES),
+    "bagging": ({}, RATES),
     "local_independence": ({}, [{"lam": 0.3}, {"lam": 1}, {"lam": 3}, {"lam_ramp": [0, 0]}]),
 }
 
 
 @cache
-def problem_data(problem: str, seed: int) -> KnownRulesDataModule:
+def problem_data(problem: str, seed: int) -> RowsDataModule:
     if problem == "dsprites":
         bits = load_sprites(cache=os.environ.get("RULESPLIT_CACHE")).bits
         return LatentsDataModule(bits, frozen_vae().posterior, seed=seed)
@@ -57,10 +58,12 @@ def problem_data(problem: str, seed: int) -> KnownRulesDataModule:
 def worst_rule(method: str, settings: dict, problem: str, seed: int) -> list:
     torch.set_num_threads(1)
     data = problem_data(problem, seed)
-    recipe = Recipe(len(data.rules), method=method, attempts=1, **GRIDS[method][0] | settings)
-    predicted = fit_ensemble(recipe, data, seed).ensemble.log_odds(data.test_x).T > 0
-    accuracy = rule_accuracy(dict(enumerate(predicted)), data.test_labels)
-    worst = min(accuracy[member][rule] for rule, member in match_members(accuracy).items())
+    shared = {"n_members": len(data.rules), "attempts": 1, **GRIDS[method][0]}
+    ensemble = fit_ensemble(
+        Method(get_class(METHODS[method]), **shared | settings), data, seed
+    ).ensemble
+    predicted = dict(enumerate(ensemble.predict(data.test_x).T))
+    worst = rule_scores(predicted, list(predicted), data.test_labels, data.rules)["worst_rule"]
     return [method, settings, problem, seed, worst]
 
 

@@ -9,7 +9,7 @@ import yaml
 from hypothesis import settings
 
 from rulesplit import RuleSplitClassifier
-from rulesplit.cli.build import build_experiment
+from rulesplit.cli.build import build_task
 from rulesplit.cli.main import main
 from rulesplit.data.sprite_files import load_sprites
 
@@ -67,7 +67,7 @@ def configured(cli):
 
     def build(*overrides):
         _, out, _ = cli("train", *overrides, "--cfg", "job", "--resolve")
-        return build_experiment(yaml.safe_load(out))
+        return build_task(yaml.safe_load(out))
 
     return build
 

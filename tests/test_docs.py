@@ -1,12 +1,10 @@
 import re
 import shutil
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
-
-from rulesplit.training.recipe import Recipe
+import yaml
 
 ROOT = Path(__file__).parents[1]
 
@@ -54,7 +52,9 @@ def test_every_link_in_the_docs_leads_somewhere():
 
 def test_every_model_setting_is_documented():
     page = (ROOT / "docs/configuration.md").read_text("utf-8")
-    assert set(re.findall(r"`model\.(\w+)`", page)) == {f.name for f in fields(Recipe)} | {"member"}
+    files = (ROOT / f"conf/model/{name}.yaml" for name in ("ensemble", "local_independence"))
+    keys = {key for file in files for key in yaml.safe_load(file.read_bytes())} - {"defaults"}
+    assert set(re.findall(r"`model\.(\w+)`", page)) == keys
 
 
 def test_the_explanation_example_reaches_its_target_within_its_constraints(tmp_path, monkeypatch):

@@ -1,7 +1,8 @@
-_target_: rulesplit.data.modules.ProblemDataModule
+_target_: rulesplit.data.synthetic.ProblemDataModule
 problem: ???
 grid_side: 50  # about half of the points are kept
 rows_per_class: null
 test_rows: 25000
+batch_size: 128
 seed: ${seed}
 label_noise: 0.0

@@ -1,6 +1,7 @@
-_target_: rulesplit.data.modules.ProblemDataModule
+_target_: rulesplit.data.synthetic.ProblemDataModule
 problem: toy8d
 rows_per_class: 25000
 test_rows: 25000
+batch_size: 128
 seed: ${seed}
 label_noise: 0.0

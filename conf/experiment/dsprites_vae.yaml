@@ -4,5 +4,10 @@ defaults:
   - override /model: beta_vae
 
 task: vae
+returns: measures.vae.reconstruction
+normal: null
 baselines: null
 explain: null
+
+data:
+  batch_size: 32

@@ -3,12 +3,16 @@ defaults:
   - override /data: digits
 
 task: slack_pixels
+returns: measures.with_remedy.cos2_by_spread
 normal: null
 baselines: null
 explain: null
 
 model:
-  n_members: 2
   member: {_target_: rulesplit.nn.conv.ConvNet}
   rescale: false
   gradient_weights: spread  # the remedy; the plain penalty is always trained beside it
+  steps: 1000
+  probes: 0  # the penalty alone is on trial here
+  correlation_weight: 0
+  attempts: 1

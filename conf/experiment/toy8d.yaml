@@ -7,5 +7,3 @@ model:
 
 baselines:
   enabled: true
-
-paper: {activation: relu, learning_rate: 1e-4, epochs: 200}

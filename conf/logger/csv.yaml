@@ -1,1 +1,1 @@
-kind: csv  # history/STAGE/metrics.csv in the run folder, and nothing else
+_target_: null  # history/STAGE/metrics.csv alone. Name any Lightning logger here to add it.

@@ -1,4 +1,6 @@
 defaults:
-  - local_independence
+  - ensemble
 
-method: dbat
+_target_: rulesplit.training.peers.DBat
+lam: 0.03
+lam_ramp: [0, 0]

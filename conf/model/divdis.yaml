@@ -1,4 +1,12 @@
+# @package _global_
 defaults:
-  - local_independence
+  - ensemble@model
 
-method: divdis
+model:
+  _target_: rulesplit.training.peers.DivDis
+  width: 128  # the heads share it
+  lam: 30
+  lam_ramp: [0, 0]
+
+normal:  # as beside our method
+  width: 64

@@ -1,4 +1,7 @@
-# The recipe adds the other keys.
-method: local_independence
-n_members: ???
-member: null  # or any module, such as {_target_: torch.nn.Linear, in_features: 2, out_features: 1}
+defaults:
+  - ensemble
+
+_target_: rulesplit.training.local_independence.LocalIndependence
+correlation_weight: 3.0
+correlation_ramp: [0.2, 0.5]  # behind cos², or members trade rules between regions
+attempts: 3

@@ -1,4 +1,7 @@
 defaults:
-  - local_independence
+  - ensemble
 
-method: ncl
+_target_: rulesplit.training.peers.NegativeCorrelation
+lam: 0.5
+lam_ramp: [0, 0]
+probes: 0

@@ -1,3 +1,3 @@
 # @package _global_
-# Our settings. They are in model/*_fast.yaml, and experiment/*_fast.yaml changes some.
+# Our settings. They stand in model/ and experiment/, and tuned/ changes some for a method.
 recipe_name: fast

@@ -1,3 +1,3 @@
 # @package _global_
-# What the authors ran. It is in model/*_paper.yaml, and experiment/*_paper.yaml changes some.
+# What the authors ran. It stands in model/paper_*.yaml, and experiment/paper_*.yaml changes some.
 recipe_name: paper

@@ -1,3 +1,4 @@
+# Add flags of Lightning's Trainer with +trainer.FLAG=...
 accelerator: auto  # cuda where torch finds it, or else cpu
 threads: 1  # steps at width 64 are too small to share between threads
 log_points: 50

@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from rulesplit.explain.fidelity import local_fidelity, local_surrogates
     from rulesplit.explain.spheres import GrowingSpheres
     from rulesplit.models.estimators import RuleSplitClassifier, RuleSplitRegressor, load_model
+    from rulesplit.training.ensemble import Ensemble
 
 __all__ = [
+    "Ensemble",
     "GrowingSpheres",
     "RuleSplitClassifier",
     "RuleSplitRegressor",
@@ -21,6 +23,7 @@ __all__ = [
 
 # Loaded on first use: torch takes seconds to import, and `--help` and reports do not need it.
 _HOMES = {
+    "Ensemble": "rulesplit.training.ensemble",
     "audit": "rulesplit.analysis.audit",
     "RuleSplitClassifier": "rulesplit.models.estimators",
     "RuleSplitRegressor": "rulesplit.models.estimators",

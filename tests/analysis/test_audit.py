@@ -63,7 +63,7 @@ def test_a_model_with_its_classes_swapped_gets_no_reassuring_figure(ward_model, 
 
 
 def test_our_own_ordinary_model_is_audited_in_the_same_way(ward_model):
-    intact, (ward, true) = ward_model.findings_.ordinary_reliance
+    intact, (ward, true) = ward_model.findings_.normal_reliance
     assert (intact.value > 0.93, ward.share > 0.6, true.share < 0.25) == (True, True, True)
 
 

@@ -1,15 +1,13 @@
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from rulesplit.experiments.dsprites import SHIPPED, frozen_vae
-from rulesplit.training.beta_vae import BetaVAE, VAERecipe
+from rulesplit.paper.dsprites import SHIPPED, frozen_vae
+from rulesplit.training.beta_vae import BetaVAE
 from rulesplit.training.checkpoint import load_ensemble, load_vae, save_ensemble, save_vae
 from rulesplit.training.ensemble import Ensemble
-from rulesplit.training.recipe import Recipe
 
 FEW = "data.rows_per_class=200", "data.test_rows=300", "data.unlabelled_rows=200", "explain.rows=0"
 SMALL = "experiment=dsprites", *FEW, "model.steps=10", "model.attempts=1", "model.width=16"
@@ -44,8 +42,8 @@ def test_the_shipped_encoder_separates_scale_x_and_y(cli, metrics):
 
 def test_the_shipped_encoder_is_small_and_is_seed_0_of_the_fast_recipe(configured):
     assert SHIPPED.stat().st_size < 3e6
-    assert frozen_vae().recipe == configured("experiment=dsprites_vae").recipe == VAERecipe()
-    assert frozen_vae().seed == 0
+    assert frozen_vae().hparams == configured("experiment=dsprites_vae").model.hparams
+    assert frozen_vae().hparams == BetaVAE(seed=0).hparams
 
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
@@ -55,7 +53,7 @@ def test_training_leaves_the_encoder_unchanged_and_the_folder_reproduces_its_sco
     experiment = configured(*SMALL, f"recipe={recipe}")
     result = experiment.run(tmp_path)
     stored = load_vae(tmp_path / "vae.ckpt")
-    assert same_weights(experiment.vae, frozen_vae())
+    assert same_weights(experiment.data.vae, frozen_vae())
     assert same_weights(stored, frozen_vae())
 
     data, ensemble = experiment.data, load_ensemble(tmp_path / "last.ckpt")
@@ -68,7 +66,7 @@ def test_training_leaves_the_encoder_unchanged_and_the_folder_reproduces_its_sco
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_a_pretraining_run_is_reported_and_can_be_the_encoder(cli, metrics, monkeypatch, recipe):
-    monkeypatch.setattr("rulesplit.experiments.pretraining.SCORED", 512)
+    monkeypatch.setattr("rulesplit.paper.pretraining.SCORED", 512)
     short = "model.steps=2", "model.latents=4", "trainer.validations=1", "trainer.threads=1"
     command = "train", "experiment=dsprites_vae", f"recipe={recipe}", "seed=7", *short
     status, out, err = cli(*command, "hydra.run.dir=runs/vae")
@@ -92,13 +90,16 @@ def test_a_pretraining_run_is_reported_and_can_be_the_encoder(cli, metrics, monk
 
 def test_the_paper_recipes_are_what_the_authors_ran(configured):
     vae = configured("experiment=dsprites_vae", "recipe=paper")
-    assert vae.recipe == VAERecipe(
-        "paper", 10, 1, 20, 100_000, None, 7_800_000, "adam", 5e-4, "constant", None
+    assert (
+        vae.model.hparams
+        == BetaVAE(
+            "paper", 10, 1, 20, 100_000, None, 7_800_000, "adam", 5e-4, "constant", None
+        ).hparams
     )
     members = configured("experiment=dsprites", "recipe=paper", *FEW[:2])
     expected = {"width": 256, "activation": "softplus", "steps": 5000, "learning_rate": 1e-3}
-    assert asdict(members.recipe).items() >= (expected | {"lam": 25.6, "probes": 0}).items()
-    assert asdict(members.normal_recipe).items() >= (expected | {"epochs": None}).items()
+    assert members.model.settings.items() >= (expected | {"lam": 25.6, "probes": 0}).items()
+    assert members.normal.build(members.data).hparams.items() >= expected.items()
     assert (vae.data.batch_size, members.data.batch_size) == (64, 256)
     assert members.data.unlabelled is None
     assert members.data.noise.shape == members.data.x.shape
@@ -130,15 +131,15 @@ def test_the_plain_penalty_hides_in_slack_pixels_and_the_remedy_does_not(cli, me
         ("dsprites_vae +model.lam=1", "unknown setting model.lam"),
         ("dsprites_vae model.latents=0", "latents must be a whole number"),
         ("toy8d model=beta_vae", "cannot use model=beta_vae"),
-        ("slack_pixels model=restarts", "which restarts lacks"),
+        ("slack_pixels model=restarts", "which RandomRestarts lacks"),
         ("slack_pixels model.n_members=1", "at least 2"),
         ("slack_pixels data.download=true", "download needs mnist=FOLDER"),
     ],
 )
 def test_bad_input_gives_a_short_error_and_writes_nothing(cli, tmp_path, overrides, cause):
-    save_ensemble(Ensemble(Recipe(), 3), tmp_path / "ensemble.ckpt")
+    save_ensemble(Ensemble(3), tmp_path / "ensemble.ckpt")
     torch.save({"state_dict": {}}, tmp_path / "other.ckpt")
-    diverged = BetaVAE(VAERecipe())
+    diverged = BetaVAE()
     diverged.vae.basis.data[0, 0] = torch.nan
     save_vae(diverged, tmp_path / "nan.ckpt")
     status, _, err = cli("train", *f"experiment={overrides}".split())

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from rulesplit.experiments.dsprites import frozen_vae
+from rulesplit.paper.dsprites import frozen_vae
 from rulesplit.training import resume
 from rulesplit.training.checkpoint import save_vae
 

@@ -17,6 +17,7 @@ JOB = (
     "experiment=toy2d_axes",
     "+normal.steps=20",
     "explain.rows=0",
+    "trainer.accelerator=cpu",  # the node's GPUs are stand-ins
     "trainer.checkpoint_seconds=0.5",
 )
 

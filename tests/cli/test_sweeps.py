@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rulesplit.training.recipe import METHODS
+from rulesplit.runs.format1 import METHODS
 
 QUICK = "model.steps=5", "model.attempts=1", "data.test_rows=200", "trainer.validations=1"
 AXES = "train", "experiment=toy2d_axes", *QUICK, "explain.rows=0", "hydra.sweep.dir=s"
@@ -24,7 +24,7 @@ SWEEPS = {
 def no_figures(monkeypatch):
     """They take most of a short job's time, and test_train.py draws them."""
     monkeypatch.setattr("rulesplit.cli.job.save_figures", lambda run: None)
-    monkeypatch.setattr("rulesplit.experiments.known_rules.plane_maps", lambda *arguments: {})
+    monkeypatch.setattr("rulesplit.paper.synthetic.plane_maps", lambda *arguments: {})
 
 
 def test_every_named_sweep_is_tested():
@@ -87,12 +87,3 @@ def test_without_slurm_the_launcher_gives_a_short_error(cli, monkeypatch):
     monkeypatch.setenv("PATH", "")
     status, _, err = cli(*AXES, "launcher=slurm")
     assert (status, "srun" in err, len(err.splitlines()) < 4) == (1, True, True)
-
-
-def test_a_peer_gets_the_settings_that_were_tuned_for_the_experiment(configured):
-    rotated, wide = (
-        configured(f"experiment={name}", "model=divdis").recipe
-        for name in ("toy2d_rotated", "toy8d")
-    )
-    assert (rotated.activation, rotated.lam_ramp) == ("relu", (0.1, 0.4))
-    assert (wide.activation, wide.lam_ramp, wide.n_members) == ("quadratic", (0, 0), 4)

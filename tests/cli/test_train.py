@@ -1,24 +1,24 @@
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
-from rulesplit.data.modules import ProblemDataModule, RowsDataModule
 from rulesplit.data.problems import PROBLEMS
+from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.training.checkpoint import load_ensemble
-from rulesplit.training.recipe import Recipe
+from rulesplit.training.fit import Method
 
 QUICK = "model.steps=20", "model.attempts=1", "data.test_rows=500", "trainer.progress_bar=false"
 QUICK += ("explain.rows=0",)
 AXES = "train", "experiment=toy2d_axes", *QUICK
+OWN = "arrays", "table", "datamodule"
 EXPERIMENTS = [path.stem for path in (Path(__file__).parents[2] / "conf/experiment").iterdir()]
 
 
 def test_every_experiment_config_has_a_test():
-    # The last three are run in test_images.py.
-    assert set(EXPERIMENTS) == {*PROBLEMS, "dsprites_vae", "dsprites", "slack_pixels"}
+    # The others are run in test_images.py and test_own.py.
+    assert set(EXPERIMENTS) == {*PROBLEMS, "dsprites_vae", "dsprites", "slack_pixels", *OWN}
 
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
@@ -43,8 +43,8 @@ def test_every_synthetic_experiment_writes_a_run_whose_scores_match_its_checkpoi
         assert f"{correct.mean():.3f}*" in out
     assert len(set(result["matched"].values())) == len(PROBLEMS[name].rules)
     assert ("svm" in result["accuracy"]) == (name == "toy8d")
-    assert (result["format"], result["train_cpu_seconds"] > 0) == (1, True)
-    assert len(list(folder.glob("figures/*.png"))) == 6
+    assert (result["format"], result["train_cpu_seconds"] > 0) == (2, True)
+    assert [len(list(folder.glob(f"figures/*.{kind}"))) for kind in ("png", "pdf")] == [6, 6]
     assert "100%" in err
     assert out.endswith(f"Report: {folder.resolve() / 'report.html'}\n")
 
@@ -55,14 +55,9 @@ def test_the_default_run_recovers_both_rules_and_the_normal_model_neither(cli, m
     assert max(metrics("run")["accuracy"]["normal"].values()) < 0.85
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
-def test_the_fast_recipe_is_the_estimators_default(configured, name):
-    experiment = configured(f"experiment={name}")
-    assert experiment.recipe == Recipe(n_members=len(PROBLEMS[name].rules))
-    assert (
-        experiment.data.batch_size
-        == RowsDataModule(experiment.data.x, experiment.data.y).batch_size
-    )
+def test_the_config_and_the_classes_have_the_same_defaults(configured):
+    task = configured("experiment=toy2d_axes")
+    assert task.model.build(task.data).hparams == Method().build(task.data).hparams
 
 
 @pytest.mark.parametrize(
@@ -73,15 +68,13 @@ def test_the_paper_recipe_is_what_the_authors_ran(
     configured, name, activation, rate, steps, normal_steps
 ):
     experiment = configured(f"experiment={name}", "recipe=paper")
-    recipe, normal = (
-        each.for_attempt(1, experiment.data.x.shape[1], experiment.data.steps_per_epoch)
-        for each in (experiment.recipe, experiment.normal_recipe)
-    )
+    ours, normal = (m.build(experiment.data).hparams for m in (experiment.model, experiment.normal))
     expected = {"width": 256, "activation": activation, "start": "dense", "rescale": False}
-    expected |= {"logits": 2, "probes": 0, "attempts": 1, "schedule": "constant"}
-    assert asdict(recipe).items() >= (expected | {"learning_rate": rate, "steps": steps}).items()
-    assert asdict(normal).items() >= (expected | {"learning_rate": 1e-3, "n_members": 1}).items()
-    assert (recipe.weights(0), normal.steps) == ((2.56, 0), normal_steps)
+    expected |= {"logits": 2, "probes": 0, "schedule": "constant"}
+    penalty = {"lam": 2.56, "lam_ramp": [0, 0], "correlation_weight": 0}
+    assert ours.items() >= (expected | penalty | {"learning_rate": rate, "steps": steps}).items()
+    assert normal.items() >= (expected | {"learning_rate": 1e-3, "n_members": 1}).items()
+    assert (experiment.model.attempts, normal["steps"]) == (1, normal_steps)
 
 
 def test_the_same_seed_gives_the_same_numbers_in_a_sweep_and_in_a_new_process(cli, metrics):
@@ -115,7 +108,7 @@ def test_too_few_or_too_many_members_still_give_a_report(cli, metrics, members, 
     ("override", "cause"),
     [
         ("experiment=toy9d", "experiment/toy9d"),
-        ("model.lam=-1", "lam (λ) must not be negative"),
+        ("model.lam=-1", "lam must not be negative"),
         ("model.n_members=0", "n_members must be a whole number of at least 1"),
         ("model.epochs=3", "one of model.steps and model.epochs"),
         ("+lam=5", "unknown setting lam"),
@@ -124,6 +117,17 @@ def test_too_few_or_too_many_members_still_give_a_report(cli, metrics, members, 
         ("hydra.run.dir=runs (old)", "two sets of quotes"),
         ("hydra.run.dir=/dev/null/run", "Not a directory"),
         ("hydra.sweep.dir=s", "a single run takes hydra.run.dir"),
+        ("+trainer.precison=64", "unknown setting trainer.precison"),
+        ("+trainer.max_epochs=3", "set model.steps"),
+        ("+trainer.devices=2", "one device"),
+        ("+trainer.precision=16-true", "trainer.precision on cpu"),
+        ("+trainer.gradient_clip_val=high", "gradient_clip_val"),
+        ("+callbacks.a._target_=torch.nn.ReLU", "must be a pytorch_lightning.Callback"),
+        ("+logger.projet=x", "logger needs a _target_"),
+        ("+normal.step=3", "unknown setting normal.step"),
+        ("returns=worst", "returns must be one of"),
+        ("model._target_=torch.nn.ReLU", "subclass of rulesplit.Ensemble"),
+        ("model.optimizer={_target_: torch.optim.SGD, moment: 1}", "model.optimizer.moment"),
         ("seed=-1", "seed"),
         ("+model.lamda=1", "unknown setting model.lamda"),
         ("data.grid_side=1", "grid_side"),

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import wandb
 
-from rulesplit.experiments.tracking import Tracker
 from rulesplit.report.dashboard import dashboard
+from rulesplit.runs.wandb_logger import QueuedWandbLogger
 from rulesplit.training import resume
 
 QUICK = "logger=wandb", "model.steps=4", "trainer.validations=2"
@@ -99,7 +99,7 @@ def test_a_resumed_job_is_a_new_run_with_the_whole_curve(cli, monkeypatch):
 
 
 def test_every_panel_of_the_dashboard_shows_keys_that_are_logged(cli, monkeypatch):
-    monkeypatch.setattr("rulesplit.experiments.pretraining.SCORED", 256)
+    monkeypatch.setattr("rulesplit.paper.pretraining.SCORED", 256)
     small = "data.rows_per_class=50 data.test_rows=50 model.attempts=1 explain.rows=0"
     for overrides in (
         "toy2d_axes model.attempts=1 explain.rows=0",
@@ -125,7 +125,7 @@ def test_a_login_means_online(monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
     with socket.create_server(("127.0.0.1", 0)) as listener:  # this one may be called
         monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{listener.getsockname()[1]}")
-        assert Tracker()._mode() == "online"
+        assert QueuedWandbLogger("run").mode == "online"
 
 
 @pytest.mark.parametrize("by_variable", [False, True])

@@ -33,7 +33,7 @@ def test_mnist_files_are_read_with_their_labels(tmp_path):
     write_mnist(tmp_path)
     data = DigitsDataModule(str(tmp_path))
     assert (data.side, len(data.x), data.source["kind"]) == (28, 40, "MNIST")
-    for x, y in ((data.x, data.y), (data.test_x, data.test_y)):
+    for x, y in ((data.x, data.y), (data.test_x, data.test_labels[:, 0])):
         assert np.array_equal(np.rint(255 * x[:, 14 * 28 + 14]) >= 5, y)
 
 

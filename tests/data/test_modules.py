@@ -6,7 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesplit.data.modules import ProblemDataModule, RowsDataModule
+from rulesplit.data.rows import RowsDataModule
+from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.errors import RuleSplitError
 
 
@@ -35,8 +36,10 @@ def test_the_seed_decides_the_rows_and_test_rows_are_not_training_rows():
         ([[0, 1], [1, np.nan]], [0, 1], r"NaN or infinity \(row 1, column 1\)"),
         ([[-np.inf], [1]], [0, 1], r"NaN or infinity \(row 0, column 0\)"),
         ([[0], [1]], [1, 1], "only one class"),
-        ([[0], [1]], [0, 2], "0 or 1"),
-        ([[0], [1]], [0, 1, 1], "expected rows"),
+        ([[0], [1]], [0, np.nan], "as unlabelled"),
+        ([[0], [1], [2]], [0, 1, 2], "3 classes in 3 rows"),
+        ([["a"], ["b"]], [0, 1], "must hold numbers"),
+        ([[0], [1]], [0, 1, 1], "one label for each of 2 rows"),
     ],
 )
 def test_bad_rows_are_refused(x, y, cause):

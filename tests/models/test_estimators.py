@@ -15,9 +15,9 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rulesplit import RuleSplitClassifier, load_model
-from rulesplit.data.modules import ProblemDataModule
 from rulesplit.data.problems import PROBLEMS
-from rulesplit.experiments.scoring import match_members, rule_accuracy
+from rulesplit.data.synthetic import ProblemDataModule
+from rulesplit.runs.scoring import match_members, rule_accuracy
 from rulesplit.training.checkpoint import load_ensemble, save_ensemble
 from rulesplit.training.ensemble import Ensemble
 

@@ -96,7 +96,7 @@ def test_a_linear_modules_input_gradient_is_its_weight_even_without_grad_mode():
 
 
 def test_a_module_with_several_outputs_is_refused():
-    with pytest.raises(RuleSplitError, match=r"one log-odds for each row.*\(4, 2\)"):
+    with pytest.raises(RuleSplitError, match=r"one log-odds or number for each row.*\(4, 2\)"):
         ModuleMembers([nn.Linear(3, 2)])(torch.ones(4, 3))
 
 

@@ -3,16 +3,24 @@ import re
 
 import pytest
 
-from rulesplit.experiments.claims import claim
-from rulesplit.experiments.folder import finish
+from rulesplit.report.groups import group_runs
+from rulesplit.report.sweeps import sweep_figures
+from rulesplit.runs.folder import find_runs, finish
+from rulesplit.runs.format1 import METHODS
+from rulesplit.runs.lock import locked
 
 
 def write_run(folder, seed=0, f1=0.9, lam=1, name="toy2d_quadratic", **model):
-    config = {"name": name, "recipe_name": "fast", "seed": seed, "model": {"lam": lam, **model}}
+    config = {"name": name, "recipe_name": "fast", "seed": seed, "task": "synthetic"}
+    config["model"] = {
+        "_target_": METHODS[model.pop("method", "local_independence")],
+        "lam": lam,
+        **model,
+    }
     config["data"] = {"problem": "toy2d_quadratic", "seed": seed}
     accuracy = {"normal": {"f1": 0.8, "f2": 0.7}, "member_1": {"f1": 0.5, "f2": 0.95}}
     accuracy["member_2"] = {"f1": f1, "f2": 0.4}
-    with claim(folder, config):
+    with locked(folder, config):
         finish(
             folder,
             {
@@ -48,7 +56,7 @@ def test_seeds_are_averaged_but_different_settings_are_not(cli, tmp_path):
 def test_the_page_is_self_contained_and_shows_every_seed_and_unfinished_run(cli, tmp_path):
     write_run(tmp_path / "a", seed=0, f1=0.912)
     write_run(tmp_path / "b", seed=1, f1=0.734)
-    with claim(tmp_path / "crashed", {}):
+    with locked(tmp_path / "crashed", {}):
         pass
     cli("report", tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
@@ -69,9 +77,28 @@ def test_a_method_stands_for_its_own_settings_but_hides_no_other(cli, tmp_path):
     }
 
 
+def test_the_latex_table_has_each_runs_worst_rule_and_escapes_names(cli, tmp_path):
+    for seed, f1 in enumerate((0.9, 1.0)):
+        write_run(tmp_path / f"a{seed}", seed, f1, name="my_5%")
+    write_run(tmp_path / "b", name="my_5%", f1=0.6, method="ncl")
+    cli("report", tmp_path)
+    lines = (tmp_path / "summary.tex").read_text().splitlines()
+    assert r"my\_5\%, recipe=fast & local\_independence & ncl \\" in lines
+    assert r"Worst rule & $0.925 \pm 0.035$ & $0.600$ \\" in lines
+    assert (tmp_path / "figures/sweep_my_5_fast.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(("other", "line"), [({"lam": 2}, "-"), ({"method": "ncl"}, "None")])
+def test_lines_join_numbers_but_not_categories(tmp_path, other, line):
+    write_run(tmp_path / "a")
+    write_run(tmp_path / "b", **other)
+    [(_, figure)] = sweep_figures(group_runs(find_runs(tmp_path)[0]))
+    assert {each.get_linestyle() for ax in figure.axes for each in ax.lines} == {line}
+
+
 def test_names_stay_text_in_the_page_and_the_csv(cli, tmp_path):
     write_run(tmp_path / "a", name="=1+1<script>")
-    with claim(tmp_path / "<script>", {}):
+    with locked(tmp_path / "<script>", {}):
         pass
     cli("report", tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
@@ -84,7 +111,7 @@ def test_names_stay_text_in_the_page_and_the_csv(cli, tmp_path):
     ("file", "text", "cause"),
     [
         ("metrics.json", '{"format": 1, "accu', "damaged"),
-        ("metrics.json", '{"format": 2}', "format 2"),
+        ("metrics.json", '{"format": 3}', "format 3"),
         ("metrics.json", '{"format": 1}', "lacks accuracy"),
         ("config.yaml", "", "damaged config.yaml"),
     ],

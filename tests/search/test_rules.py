@@ -57,7 +57,7 @@ def test_a_shortcut_a_numeric_rule_and_a_partial_one_are_told_apart(loans, loans
     assert model.disagreement_[0, 1] == pytest.approx(0.5, abs=0.05)
     assert model.rules_[1].importances["branch"] == 0
     assert [each.column for each in model.suspects_] == ["branch"]
-    assert model.mixture_.shares[0] > 0.5  # an ordinary model leans on the shortcut
+    assert model.mixture_.shares[0] > 0.5  # a normal model leans on the shortcut
 
 
 def test_noise_and_constant_columns_are_named_by_no_rule():

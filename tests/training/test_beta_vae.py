@@ -6,22 +6,20 @@ from matplotlib.image import imread
 
 from rulesplit.data.images import ImagesDataModule
 from rulesplit.errors import DivergenceError, RuleSplitError
-from rulesplit.training.beta_vae import BetaVAE, VAERecipe
-from rulesplit.training.history import History
+from rulesplit.training.beta_vae import BetaVAE
 from rulesplit.training.runtime import Runtime
 
 
-def train(sprites, seed=0, logger=None, **settings):
-    recipe, runtime = VAERecipe(**settings), Runtime("cpu", validations=2, logger=logger)
-    vae = BetaVAE(recipe, seed)
+def train(sprites, seed=0, history=None, **settings):
+    vae, runtime = BetaVAE(seed=seed, **settings), Runtime("cpu", validations=2, history=history)
     with runtime.isolated(seed):
-        runtime.fit(vae, ImagesDataModule(sprites.bits, 8, seed), recipe.steps, "vae")
+        runtime.fit(vae, ImagesDataModule(sprites.bits, 8, seed), "vae")
     return vae
 
 
 def test_the_logged_loss_is_burgesss_on_both_sides_of_the_capacity(sprites, tmp_path):
     settings = {"steps": 40, "gamma": 3, "capacity": 400, "capacity_steps": 20}
-    train(sprites, logger=lambda stage: History(tmp_path, stage), **settings)
+    train(sprites, history=tmp_path, **settings)
     rows = csv.DictReader((tmp_path / "vae/metrics.csv").read_text().splitlines())
     rows = [{k.removeprefix("train/"): float(v) for k, v in row.items() if v} for row in rows]
     steps = [row for row in rows if "loss" in row]
@@ -61,4 +59,4 @@ def test_divergence_is_an_error(sprites):
 )
 def test_bad_settings_are_refused(settings, cause):
     with pytest.raises(RuleSplitError, match=cause):
-        VAERecipe(**settings)
+        BetaVAE(**settings)

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 import pytorch_lightning as pl
 import torch
+from hydra.utils import get_class
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from rulesplit import RuleSplitClassifier
 from rulesplit.data.images import ImagesDataModule, unpack
-from rulesplit.data.modules import ProblemDataModule
-from rulesplit.training.beta_vae import BetaVAE, VAERecipe
-from rulesplit.training.fit import fit_ensemble
-from rulesplit.training.peers import make_ensemble
-from rulesplit.training.recipe import METHODS, Recipe
+from rulesplit.data.synthetic import ProblemDataModule
+from rulesplit.errors import RuleSplitError
+from rulesplit.runs.format1 import METHODS
+from rulesplit.training.beta_vae import BetaVAE
+from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.runtime import Runtime
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -54,23 +55,54 @@ class Watch(pl.Callback):
 @pytest.mark.parametrize("name", [*METHODS, "vae"])
 def test_a_step_never_reads_a_value_back_from_the_device(name, device):
     if name == "vae":
-        module, data = BetaVAE(VAERecipe(steps=3)), ImagesDataModule(BITS, 4)
+        module, data = BetaVAE(steps=3), ImagesDataModule(BITS, 4)
     else:
-        unused = {key: 0 for key in METHODS["local_independence"] if key not in METHODS[name]}
-        module, data = make_ensemble(Recipe(3, steps=1, method=name, **unused), 2), ROWS
-        module.adapt_to(data)
+        module, data = Method(get_class(METHODS[name]), n_members=3, steps=3).build(ROWS), ROWS
     watch = Watch()
     module.configure_callbacks = lambda: watch
     with Runtime().isolated(0):
-        Runtime(device, log_points=1).fit(module, data, 3, name)
+        Runtime(device, log_points=1).fit(module, data, name)
     assert {"bmm", "mm"} & watch.operators.seen
     assert not WAITING & watch.operators.seen
+
+
+@pytest.mark.parametrize(
+    ("variables", "refused"),
+    [
+        ({}, False),
+        ({"CUDA_VISIBLE_DEVICES": "0"}, True),
+        ({"SLURM_JOB_GPUS": "1"}, True),
+        ({"SLURM_JOB_GPUS": "1", "CUDA_VISIBLE_DEVICES": ""}, False),
+    ],
+)
+def test_a_job_that_was_given_a_gpu_does_not_train_on_the_cpu(monkeypatch, variables, refused):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert Runtime("cpu").device == "cpu"
+    if refused:
+        with pytest.raises(RuleSplitError, match=r"gives this job a GPU.*pip install"):
+            Runtime()
+    else:
+        assert Runtime().device == "cpu"
+
+
+def test_a_card_whose_first_kernel_fails_is_a_short_error(monkeypatch):
+    def too_old(*arguments, **options):
+        raise RuntimeError("CUDA error: no kernel image is available\nand a long explanation")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    with pytest.raises(RuleSplitError, match=r"no kernel image is available\. Install a torch"):
+        Runtime()
 
 
 @needs_cuda
 def test_an_ensemble_trains_on_cuda_as_on_the_cpu():
     # Probes are left out, since each device has its own random numbers.
-    recipe = Recipe(steps=20, attempts=1, probes=0, correlation_weight=0, learning_rate=1e-3)
+    recipe = Method(steps=20, attempts=1, probes=0, correlation_weight=0, learning_rate=1e-3)
     on_cpu, on_cuda = (fit_ensemble(recipe, ROWS, 0, Runtime(d)).ensemble for d in ("cpu", "cuda"))
     np.testing.assert_allclose(on_cuda.log_odds(ROWS.x), on_cpu.log_odds(ROWS.x), atol=1e-2)
 
@@ -86,7 +118,7 @@ def test_a_table_has_the_same_rules_on_cuda_as_on_the_cpu(loans):
 @pytest.mark.parametrize("network", ["broadcast", "paper"])
 def test_a_vae_encodes_and_has_gradients_on_cuda_as_on_the_cpu(network):
     def results(device):
-        model = BetaVAE(VAERecipe(network, patches=None)).to(device)
+        model = BetaVAE(network, patches=None).to(device)
         images = unpack(torch.from_numpy(BITS).to(device))
         model.vae.reconstruction(model.vae.encode(images)[0], images).backward()
         gradient = torch.cat([weights.grad.flatten() for weights in model.parameters()])

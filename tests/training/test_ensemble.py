@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch import nn
 
-from rulesplit.data.modules import RowsDataModule
+from rulesplit.data.rows import RowsDataModule
 from rulesplit.nn.members import ACTIVATIONS
-from rulesplit.training.ensemble import Ensemble
-from rulesplit.training.recipe import Recipe
+from rulesplit.training.ensemble import Batch, Ensemble
+from rulesplit.training.local_independence import LocalIndependence
 
 
 def literal_loss(ensemble, x, y, probes, lam, weight):
@@ -42,11 +42,13 @@ def literal_loss(ensemble, x, y, probes, lam, weight):
 def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, probes, logits):
     rng = np.random.default_rng(0)
     x, y = torch.tensor(rng.normal(size=(20, 4))), torch.tensor(rng.integers(2, size=20)).double()
-    ensemble = Ensemble(Recipe(3, 12, activation, logits=logits), 4).double()
+    shape = {"n_members": 3, "width": 12, "activation": activation, "logits": logits}
+    ensemble = LocalIndependence(0.7, (0, 0), n_features=4, **shape).double()
     ensemble.box.fit(x.numpy())
-    arguments = x, y, torch.tensor(rng.normal(size=(probes, 4))), 2.56, 0.7
+    points = torch.tensor(rng.normal(size=(probes, 4)))
 
-    ours, theirs = ensemble.loss(*arguments).total, literal_loss(ensemble, *arguments)
+    ours = ensemble.training_step(Batch(x, y.long(), None, points, 0, 2.56), 0)["loss"]
+    theirs = literal_loss(ensemble, x, y, points, 2.56, 0.7)
     torch.testing.assert_close(ours, theirs, rtol=1e-10, atol=0)
     weights = list(ensemble.parameters())
     torch.testing.assert_close(
@@ -58,7 +60,7 @@ def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, 
 
 
 def linear_pair(first, second, x):
-    ensemble = Ensemble(Recipe(2), 2, member=lambda: nn.Linear(2, 1))
+    ensemble = Ensemble(2, member=lambda: nn.Linear(2, 1))
     ensemble.box.fit(x)
     for member, weights in zip(ensemble.members.each, (first, second), strict=True):
         member.weight.data = torch.tensor([weights])
@@ -68,18 +70,18 @@ def linear_pair(first, second, x):
 def test_local_information_of_linear_members_at_45_degrees():
     x = np.random.default_rng(0).normal(size=(2500, 2))  # more than one chunk
     ensemble = linear_pair([1.0, 0.0], [1.0, 1.0], x)
-    assert ensemble.pairwise_cos2(x) == pytest.approx(np.full(2500, 0.5), abs=1e-5)
-    assert ensemble.pairwise_cos2(x[:1], as_information=True) == pytest.approx(np.log(2) / 2, 1e-5)
+    assert ensemble.dependence(x)[:, 0] == pytest.approx(np.full(2500, 0.5), abs=1e-5)
+    assert ensemble.dependence(x[:1])[:, 1] == pytest.approx(np.log(2) / 2, 1e-5)
 
 
 def test_a_constant_column_cannot_buy_orthogonality():
     x = np.array([[0.0, 5.0], [1.0, 5.0]])
-    assert linear_pair([1.0, 1.0], [1.0, -1.0], x).pairwise_cos2(x) == pytest.approx(1, abs=1e-5)
+    assert linear_pair([1.0, 1.0], [1.0, -1.0], x).dependence(x)[:, 0] == pytest.approx(1, abs=1e-5)
 
 
 def test_rows_of_the_wrong_width_are_refused_rather_than_broadcast():
     with pytest.raises(ValueError, match="rows of 3 columns"):
-        Ensemble(Recipe(), 3).log_odds(np.ones((5, 1)))
+        Ensemble(3).log_odds(np.ones((5, 1)))
 
 
 @pytest.mark.parametrize(
@@ -88,18 +90,19 @@ def test_rows_of_the_wrong_width_are_refused_rather_than_broadcast():
 def test_gradient_weights_decide_what_a_constant_column_can_hide(weights, cos2):
     # The gradients (1, 1, 3) and (1, 2, −1) are orthogonal only through the constant column.
     x = np.array([[1.0, 3, 7], [-1, -3, 7]])
-    recipe = Recipe(rescale=False, gradient_weights=weights)
-    ensemble = Ensemble(recipe, 3, member=lambda: torch.nn.Linear(3, 1))
+    ensemble = Ensemble(
+        3, rescale=False, gradient_weights=weights, member=lambda: torch.nn.Linear(3, 1)
+    )
     for member, slopes in zip(ensemble.members.each, ([1.0, 1, 3], [1.0, 2, -1]), strict=True):
         member.weight.data = torch.tensor([slopes])
     ensemble.adapt_to(RowsDataModule(x, [0, 1]))
-    assert ensemble.pairwise_cos2(x) == pytest.approx(cos2, abs=1e-6)
+    assert ensemble.dependence(x)[:, 0] == pytest.approx(cos2, abs=1e-6)
 
 
 def test_probes_are_unlabelled_rows_where_the_data_has_some():
     data = RowsDataModule([[0.0], [1.0]], [0, 1])
     data.unlabelled = np.array([[5.0], [6.0], [7.0]])
-    ensemble = Ensemble(Recipe(), 1)
+    ensemble = Ensemble(1)
     ensemble.adapt_to(data)
     assert ensemble.probes(100, seed=0).unique().tolist() == [5, 6, 7]
     assert "unlabelled" not in ensemble.state_dict()

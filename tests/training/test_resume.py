@@ -9,13 +9,12 @@ import torch
 from torch import nn
 
 from rulesplit.data.images import ImagesDataModule
-from rulesplit.data.modules import ProblemDataModule
+from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.errors import RuleSplitError
 from rulesplit.training import resume
-from rulesplit.training.beta_vae import BetaVAE, VAERecipe
-from rulesplit.training.fit import fit_ensemble
-from rulesplit.training.history import History
-from rulesplit.training.recipe import Recipe
+from rulesplit.training.beta_vae import BetaVAE
+from rulesplit.training.fit import Method, fit_ensemble
+from rulesplit.training.peers import Bagging, DBat
 from rulesplit.training.runtime import Runtime
 
 STEPS = 12
@@ -29,11 +28,11 @@ def dropout():
     return nn.Sequential(nn.LazyLinear(8), nn.Dropout(), nn.Tanh(), nn.Linear(8, 1))
 
 
-def ensemble(member=None, **settings):
+def ensemble(*kind, **settings):
     def train(runtime):
         data = ProblemDataModule("toy2d_axes", grid_side=10, test_rows=50, batch_size=16)
         data.noise = np.full_like(data.x, 0.1)
-        fitted = fit_ensemble(Recipe(steps=STEPS, attempts=2, **settings), data, 0, runtime, member)
+        fitted = fit_ensemble(Method(*kind, steps=STEPS, attempts=2, **settings), data, 0, runtime)
         return fitted.ensemble.state_dict()
 
     return train
@@ -42,9 +41,9 @@ def ensemble(member=None, **settings):
 def vae(**settings):
     def train(runtime):
         bits = np.random.default_rng(0).integers(2, size=(10, 512), dtype=np.uint8)
-        model = BetaVAE(VAERecipe(steps=2 * STEPS, **settings))
+        model = BetaVAE(steps=2 * STEPS, **settings)
         with runtime.isolated(0):
-            runtime.fit(model, ImagesDataModule(bits, 2), 2 * STEPS, "vae")
+            runtime.fit(model, ImagesDataModule(bits, 2), "vae")
         return model.state_dict()
 
     return train
@@ -52,16 +51,16 @@ def vae(**settings):
 
 TRAININGS = {
     "ours": ensemble(),
-    "dropout": ensemble(dropout),
-    "dbat": ensemble(method="dbat", correlation_weight=0),
-    "bagging": ensemble(method="bagging", correlation_weight=0, lam=0, probes=0),
+    "dropout": ensemble(member=dropout),
+    "dbat": ensemble(DBat),
+    "bagging": ensemble(Bagging),
     "vae": vae(),
     "paper_vae": vae(network="paper", patches=None, optimizer="adam"),
 }
 
 
 def runtime(folder, seconds=0):
-    logging = {"log_points": 4, "validations": 2, "logger": lambda stage: History(folder, stage)}
+    logging = {"log_points": 4, "validations": 2, "history": folder}
     return Runtime("cpu", checkpoint_seconds=seconds, progress=folder / "progress", **logging)
 
 
@@ -107,8 +106,8 @@ class Terminating(nn.Linear):
     calls = 0
 
     def forward(self, x):
-        Terminating.calls += 1
-        if Terminating.calls == 6:  # the first call is a check before training
+        Terminating.calls += len(x) > 256  # with probes, so not a check or a logged measure
+        if Terminating.calls == 5 and len(x) > 256:
             os.kill(os.getpid(), signal.SIGTERM)
         return super().forward(x)
 
@@ -116,7 +115,12 @@ class Terminating(nn.Linear):
 def test_sigterm_saves_the_step_that_it_arrived_in_and_time_adds_up(tmp_path):
     data = ProblemDataModule("toy2d_axes", grid_side=10, test_rows=50)
     quiet = Runtime("cpu", checkpoint_seconds=1000, progress=tmp_path)
-    arguments = Recipe(1, steps=STEPS, attempts=1), data, 0, quiet, lambda: Terminating(2, 1)
+    arguments = (
+        Method(n_members=1, steps=STEPS, attempts=1, member=lambda: Terminating(2, 1)),
+        data,
+        0,
+        quiet,
+    )
     with pytest.raises(SystemExit, match="143"):
         fit_ensemble(*arguments)
     saved = torch.load(tmp_path / "ensemble.ckpt", weights_only=True)
@@ -125,18 +129,17 @@ def test_sigterm_saves_the_step_that_it_arrived_in_and_time_adds_up(tmp_path):
     saved["callbacks"]["Checkpoints"]["cpu_seconds"] = 1000
     torch.save(saved, tmp_path / "ensemble.ckpt")
     assert fit_ensemble(*arguments).cpu_seconds > 1000
-    assert Terminating.calls == STEPS + 3  # no step twice; two checks, and the judging
+    assert Terminating.calls == STEPS + 1  # no step twice, and the judging
 
 
 @pytest.mark.parametrize(("logged", "saved"), [(2, 4), (5, 7), (STEPS - 1, STEPS)])
 def test_sigterm_between_steps_saves_after_the_next(tmp_path, logged, saved):
-    class Signalling(History):
-        def log_metrics(self, metrics, step):
-            super().log_metrics(metrics, step)
-            if step == logged:
+    class Signalling:
+        def row(self, stage, row):
+            if row["step"] == logged:
                 os.kill(os.getpid(), signal.SIGTERM)
 
-    noisy = replace(runtime(tmp_path, 1000), logger=lambda stage: Signalling(tmp_path, stage))
+    noisy = replace(runtime(tmp_path, 1000), mirror=Signalling())
     with pytest.raises(SystemExit, match="143"):
         TRAININGS["ours"](noisy)
     checkpoint = torch.load(tmp_path / "progress/ensemble.ckpt", weights_only=True)

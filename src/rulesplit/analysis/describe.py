@@ -57,7 +57,7 @@ def find_rules(
         sample = outcome.validate.sample
         progress("Fitting and describing the rules")
         chosen, fallback = outcome.selection, [outcome.fallback] * bool(outcome.fallback)
-        candidates = [*chosen.rules, *chosen.partial, *filter(None, fallback), outcome.ordinary]
+        candidates = [*chosen.rules, *chosen.partial, *filter(None, fallback), outcome.normal]
         rule_set = fit_rule_set(candidates, table, y, shares, sample)
         held_out = _held_out(candidates, rule_set.target, sample, shares)
         described = [
@@ -79,7 +79,7 @@ def find_rules(
         rule_set=rule_set.only(range(len(candidates) - 1)),
         rules=tuple(rules[:count]),
         partial=tuple(rules[count:total]),
-        ordinary=replace(rules[-1], sketch=""),  # which would quote columns that no rule needs
+        normal=replace(rules[-1], sketch=""),  # which would quote columns that no rule needs
         sketches=tuple(sketch for _, sketch in described[:total]),
         suspects=tuple(_suspects(outcome)),
         structure=(*sample.structure.seen, *_dominance(y, target)),
@@ -96,7 +96,7 @@ def find_rules(
     )
     links = _links(findings.compared, candidates, rule_set, sample)
     return replace(
-        findings, links=tuple(links), ordinary_reliance=_reliance(findings, rule_set, sample)
+        findings, links=tuple(links), normal_reliance=_reliance(findings, rule_set, sample)
     )
 
 
@@ -136,7 +136,7 @@ def _links(
 def _reliance(
     findings: Findings, rule_set: RuleSet, sample: Sample
 ) -> tuple[Score, tuple[Reliance, ...]] | None:
-    """An audit of the ordinary model, on the fold that it has not seen."""
+    """An audit of the normal model, on the fold that it has not seen."""
     held = sample.folds.fold == 0
     if not findings.described or not np.ptp(sample.y[held]):
         return None
@@ -284,8 +284,8 @@ def measure_mixture(rule_set: RuleSet, count: int, rows: Floats) -> Mixture:
     predictions = np.array([rule_set.predict(member, rows) for member in [*range(count), -1]])
     *rules, wanted = (predictions - predictions.mean(1, keepdims=True)).reshape(count + 1, -1)
     weights, residual = nnls(np.array(rules).T, wanted)
-    *answers, ordinary = rule_set.target.answer(predictions)
-    same = 1 - rule_set.target.differ(np.array(answers), ordinary).mean(1)
+    *answers, normal = rule_set.target.answer(predictions)
+    same = 1 - rule_set.target.differ(np.array(answers), normal).mean(1)
     explained = float(1 - residual**2 / (wanted @ wanted)) if wanted.any() else 0.0
     return Mixture(
         tuple((weights / (weights.sum() or 1)).tolist()), tuple(same.tolist()), explained

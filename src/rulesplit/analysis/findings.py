@@ -94,11 +94,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Mixture:
-    """The ordinary model as a blend of the rules, on column-shuffled rows.
+    """The normal model as a blend of the rules, on column-shuffled rows.
 
     Attributes:
         shares: each rule's weight in the best non-negative blend of predictions. They sum to 1.
-        agreement: how often the ordinary model gives each rule's label.
+        agreement: how often the normal model gives each rule's label.
         explained: the share of the variance of its predictions that the blend accounts for.
     """
 
@@ -154,7 +154,7 @@ class Findings:
         structure: what was seen of groups and time, in sentences.
         held_out: what the scores are for, such as "new groups".
         independent: whether the rules' columns vary freely, so that rows may be made up from them.
-        ordinary_reliance: the ordinary model's score, and its reliance on each described rule.
+        normal_reliance: the normal model's score, and its reliance on each described rule.
         links: for each two of the `compared` rules that agree. A folder of format 1 has None.
         missing: the marks for a missing cell, if the user gave them when the file was read.
     """
@@ -164,7 +164,7 @@ class Findings:
     rule_set: RuleSet
     rules: tuple[Rule, ...]
     partial: tuple[Rule, ...]
-    ordinary: Rule
+    normal: Rule
     sketches: tuple[Sketch | None, ...]
     suspects: tuple[Suspect, ...]
     structure: tuple[str, ...]
@@ -178,7 +178,7 @@ class Findings:
     objective: float
     n_rows: int
     n_searched: int
-    ordinary_reliance: tuple[Score, tuple[Reliance, ...]] | None = None
+    normal_reliance: tuple[Score, tuple[Reliance, ...]] | None = None
     links: tuple[Link, ...] | None = None
     missing: tuple[str, ...] | None = None
 
@@ -208,7 +208,7 @@ class Findings:
 
     @property
     def falls_back(self) -> bool:
-        """Whether an ordinary model predicts, because there is no rule or the rules trail it."""
+        """Whether a normal model predicts, because there is no rule or the rules trail it."""
         return len(self.rule_set.predictors) > len(self.described)
 
     @property
@@ -237,12 +237,12 @@ class Findings:
             rule_set=self.rule_set.only([member]),
             rules=(rule,),
             partial=(),
-            ordinary=rule,
+            normal=rule,
             sketches=(self.sketches[member],),
             suspects=tuple(each for each in self.suspects if each.column in rule.columns),
             steps=(),
             mixture=Mixture((1.0,), (1.0,), 1.0),
             disagreement=((0.0,),),
-            ordinary_reliance=None,
+            normal_reliance=None,
             links=(),
         )

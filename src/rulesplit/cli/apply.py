@@ -47,7 +47,7 @@ def predict(options: Namespace) -> None:
         sys.stdout.write(csv_text(labels))
 
     if not rules:
-        note("No rule was found in the training table, so these are an ordinary model's labels.")
+        note("No rule was found in the training table, so these are a normal model's labels.")
     elif len(rules) > 1:
         note(f"Rules disagree on {labels['disagree'].sum():,} of {len(labels):,} rows.")
     elif not chosen:

@@ -1,40 +1,51 @@
 """Turn a composed config into plain objects, so that nothing below the command knows Hydra."""
 
-from collections.abc import Callable
-from functools import partial
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from traceback import extract_tb
+from typing import Any, Protocol
 
+import pytorch_lightning as pl
 from hydra.errors import InstantiationException
-from hydra.utils import instantiate
+from hydra.utils import get_class, get_object, instantiate
+from pytorch_lightning.loggers import Logger
 from torch import nn
 
-from rulesplit.data.digits import DigitsDataModule
-from rulesplit.data.images import ImagesDataModule
-from rulesplit.data.latents import LatentsDataModule
-from rulesplit.data.sprite_files import Sprites, load_sprites
-from rulesplit.errors import RuleSplitError, require_choice, require_count, require_text
-from rulesplit.experiments.baselines import Baselines
-from rulesplit.experiments.dsprites import SpritesExperiment, frozen_vae
-from rulesplit.experiments.folder import HISTORY, PROGRESS
-from rulesplit.experiments.known_rules import SyntheticExperiment
-from rulesplit.experiments.pretraining import PretrainingExperiment
-from rulesplit.experiments.slack_pixels import SlackPixelsExperiment
-from rulesplit.training.beta_vae import VAERecipe
-from rulesplit.training.history import History, Mirror
-from rulesplit.training.recipe import Recipe
+from rulesplit.data.custom import read_datamodule
+from rulesplit.data.rows import RowsDataModule
+from rulesplit.errors import RuleSplitError, require_choice, require_count
+from rulesplit.paper.baselines import Baselines
+from rulesplit.runs.folder import HISTORY, PROGRESS
+from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.fit import Method, objective
+from rulesplit.training.history import Mirror
+from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.runtime import Runtime
 
-if TYPE_CHECKING:
-    from rulesplit.experiments.tracking import Tracker
-
 Settings = dict[str, Any]
-Built = TypeVar("Built")
-COMMON = {"name", "task", "recipe_name", "seed", "data", "model", "trainer", "logger"}
+TASKS = {  # by name, since the paper's are slow to import
+    "rows": "rulesplit.runs.ensemble_run.EnsembleRun",
+    "synthetic": "rulesplit.paper.synthetic.SyntheticRun",
+    "dsprites": "rulesplit.paper.dsprites.SpritesRun",
+    "vae": "rulesplit.paper.pretraining.PretrainingRun",
+    "slack_pixels": "rulesplit.paper.slack_pixels.SlackPixelsRun",
+}
+COMMON = {"name", "task", "recipe_name", "encoder", "trainer", "callbacks", "logger", "returns"}
+OUR_TRAINER_KEYS = (
+    *("accelerator", "threads", "log_points", "validations"),
+    *("progress_bar", "checkpoint_seconds"),
+)
+_INSTALLED = sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<"
 
 
-class Experiment(Protocol):
+class Task(Protocol):
+    runtime: Runtime
+
     @property
     def inputs(self) -> dict[str, str]:
         """Checksums of the files that it reads, which must not change before a resume."""
@@ -43,126 +54,182 @@ class Experiment(Protocol):
         """Write checkpoints and maps into `folder`, and return the metrics."""
 
 
-def build_tracker(settings: Settings) -> "Tracker | None":
-    """The W&B mirror, if the settings ask for one."""
-    logger = dict(settings.get("logger") or {"kind": "csv"})
-    kind = logger.pop("kind")
-    require_choice("logger.kind", kind, ("csv", "wandb"))
-    if kind == "csv":
-        _refuse_unknown(logger, set(), "logger.")
+def build_logger(settings: Settings, folder: Path, sweep: Path | None) -> Logger | None:
+    """The user's logger, if any. The run folder's own history is always written."""
+    node = {
+        key: value for key, value in (settings.get("logger") or {}).items() if value is not None
+    }
+    if not node:
         return None
-    from rulesplit.experiments.tracking import Tracker
+    logger = _instantiate("logger", node, save_dir=str(folder), sweep=sweep and sweep.name)
+    return _require(Logger, "logger", logger)  # type: ignore[no-any-return]
 
-    return _call(Tracker, "logger", logger)
 
+def build_task(
+    settings: Settings,
+    folder: Path | None = None,
+    mirror: Mirror | None = None,
+    typed: Collection[str] = (),
+) -> Task:
+    """Check every setting, make the data, and try a step. Nothing is written until it runs.
 
-def build_experiment(
-    settings: Settings, folder: Path | None = None, mirror: Mirror | None = None
-) -> Experiment:
-    """Check every setting and make the data. Nothing is written to `folder` until it runs."""
+    `typed` are the keys that the command line names.
+    """
     require_choice("task", settings["task"], tuple(TASKS))
-    build, groups = TASKS[settings["task"]]
-    _refuse_unknown({k: v for k, v in settings.items() if v is not None}, COMMON | groups)
+    kind = get_class(TASKS[settings["task"]])
+    wanted = {each.name for each in fields(kind)}
+    if unknown := {k for k, v in settings.items() if v is not None} - COMMON - wanted:
+        raise RuleSplitError(f"unknown setting {min(unknown)}")
     seed = require_count("seed", settings["seed"], minimum=0)
-    logger = folder and settings.get("logger") and partial(History, folder / HISTORY, mirror=mirror)
-    progress = folder and folder / PROGRESS
-    runtime = _call(Runtime, "trainer", settings["trainer"], logger=logger, progress=progress)
-    return build(settings, runtime=runtime, seed=seed)
-
-
-def _synthetic(settings: Settings, **common: Any) -> Experiment:
-    models = _known_rules_models(settings)
-    return SyntheticExperiment(data=_instantiate("data", settings["data"]), **models, **common)
-
-
-def _vae(settings: Settings, **common: Any) -> Experiment:
-    recipe = _call(VAERecipe, "model", settings["model"])
-    sprites, rest = _sprites(settings["data"])
-    data = _call(ImagesDataModule, "data", rest, bits=sprites.bits)
-    return PretrainingExperiment(data, sprites.source, recipe, **common)
-
-
-def _dsprites(settings: Settings, runtime: Runtime, seed: int) -> Experiment:
-    models, rest = _known_rules_models(settings), dict(settings["data"])
-    path = rest.pop("vae")
-    vae = frozen_vae(None if path is None else require_text("data.vae", path))
-    sprites, rest = _sprites(rest)
+    runtime = _runtime(settings, folder, mirror)
+    parts: Settings = {"runtime": runtime, "seed": seed}
     with runtime.isolated(seed):
-        encode = vae.to(runtime.device).posterior
-        data = _call(LatentsDataModule, "data", rest, bits=sprites.bits, encode=encode)
-    return SpritesExperiment(
-        data=data, vae=vae.cpu(), source=sprites.source, runtime=runtime, seed=seed, **models
+        if settings["task"] == "vae":
+            parts["model"] = _instantiate("model", _with_optimizer(settings["model"]), seed=seed)
+            return kind(data=_instantiate("data", settings["data"]), **parts)  # type: ignore[no-any-return]
+        parts["model"] = _method(settings["model"], typed)
+        parts["data"] = _data(settings, runtime)
+        if "normal" in wanted:
+            parts["normal"] = parts["model"].normal(**_with_optimizer(settings["normal"]))
+            with _blaming("explain"):
+                parts["explain"] = _explained_rows(parts["data"], **settings["explain"])
+        if "baselines" in wanted:
+            with _blaming("baselines"):
+                parts["baselines"] = Baselines(**settings["baselines"])
+        task: Task = kind(**parts)
+        for key in sorted({"model", "normal"} & parts.keys()):
+            with _blaming(key):
+                objective(parts[key].build(parts["data"]).eval(), parts["data"], seed, count=16)
+    return task
+
+
+def _runtime(settings: Settings, folder: Path | None, mirror: Mirror | None) -> Runtime:
+    flags = dict(settings["trainer"])
+    ours = {key: flags.pop(key) for key in OUR_TRAINER_KEYS if key in flags}
+    nodes: Settings = {}
+    for key, group in {
+        "callbacks": settings.get("callbacks"),
+        "trainer.callbacks": flags.pop("callbacks", None),
+    }.items():
+        if isinstance(group, dict) and "_target_" in group:
+            group = [group]
+        named = group.items() if isinstance(group, dict) else enumerate(group or [])
+        nodes |= {f"{key}.{name}": node for name, node in named if node is not None}
+    return Runtime(
+        **ours,
+        flags={
+            k: _instantiate(f"trainer.{k}", v) if _names_class(v) else v for k, v in flags.items()
+        },
+        callbacks=lambda: [_instantiate(key, node) for key, node in nodes.items()],
+        history=folder and folder / HISTORY,
+        mirror=mirror,
+        progress=folder and folder / PROGRESS,
     )
 
 
-def _slack_pixels(settings: Settings, **common: Any) -> Experiment:
-    ensemble = _ensemble(settings)
-    data = _call(DigitsDataModule, "data", settings["data"])
-    return SlackPixelsExperiment(data=data, **ensemble, **common)
+def _data(settings: Settings, runtime: Runtime) -> RowsDataModule:
+    offered: Settings = {"seed": settings["seed"]}
+    if settings.get("encoder"):
+        if "encoder" not in signature(_target("data", settings["data"])).parameters:
+            raise RuleSplitError(f"experiment={settings['name']} has no use for an encoder")
+        offered["encoder"] = _instantiate("encoder", settings["encoder"])
+        offered["device"] = runtime.device
+    data = _require(
+        pl.LightningDataModule, "data", _instantiate("data", settings["data"], **offered)
+    )
+    if isinstance(data, RowsDataModule):
+        return data
+    with _blaming("data"):
+        return read_datamodule(data, settings["seed"])
 
 
-# Each task's builder, and the further groups of settings that it reads.
-TASKS: dict[str, tuple[Callable[..., Experiment], set[str]]] = {
-    "synthetic": (_synthetic, {"normal", "baselines", "explain", "paper"}),
-    "vae": (_vae, set()),
-    "dsprites": (_dsprites, {"normal", "baselines", "explain"}),
-    "slack_pixels": (_slack_pixels, set()),
-}
-
-
-def _sprites(data: Settings) -> tuple[Sprites, Settings]:
-    """The images that `data` names, and its other settings."""
-    rest = dict(data)
-    return load_sprites(**{key: rest.pop(key) for key in signature(load_sprites).parameters}), rest
-
-
-def _ensemble(settings: Settings) -> Settings:
-    model = dict(settings["model"])
-    member = model.pop("member")
-    if (model["steps"] is None) == (model["epochs"] is None):
+def _method(node: Settings, typed: Collection[str]) -> Method:
+    kind = _target("model", node)
+    if not (isinstance(kind, type) and issubclass(kind, Ensemble)):
+        raise RuleSplitError(
+            f"model._target_ must be a subclass of rulesplit.Ensemble, got {node['_target_']}"
+        )
+    model = _with_optimizer({key: value for key, value in node.items() if key != "_target_"})
+    if not issubclass(kind, LocalIndependence):  # the default config has that class's settings
+        for key in signature(LocalIndependence).parameters:
+            if f"model.{key}" not in typed:
+                model.pop(key, None)
+    if (model.get("steps") is None) == (model.get("epochs") is None):
         raise RuleSplitError("set one of model.steps and model.epochs, and the other to null")
-    if model["steps"] is None:
-        del model["steps"]
-    recipe = _call(Recipe, "model", model)
-    if member is not None:
-        _make_member(member)
-    return {"recipe": recipe, "member": None if member is None else lambda: _make_member(member)}
+    if (member := model.get("member")) is not None:
+        model["member"] = lambda: _require(
+            nn.Module, "model.member", _instantiate("model.member", member)
+        )
+    return Method(
+        kind, **{key: value for key, value in model.items() if value is not None or key != "steps"}
+    )
 
 
-def _known_rules_models(settings: Settings) -> Settings:
-    ensemble = _ensemble(settings)
-    _refuse_unknown(settings["normal"], set(signature(Recipe).parameters), "normal.")
-    _refuse_unknown(settings["explain"], {"rows"}, "explain.")
-    return {
-        **ensemble,
-        "explained_rows": require_count("explain.rows", settings["explain"]["rows"], minimum=0),
-        "normal_recipe": ensemble["recipe"].normal(**settings["normal"]),
-        "baselines": _call(Baselines, "baselines", settings["baselines"]),
-    }
+def _with_optimizer(model: Settings) -> Settings:
+    """An optimiser that is named by `_target_` becomes a function of the parameters and rate."""
+    if not isinstance(node := model.get("optimizer"), dict):
+        return model
+    if "lr" in node:
+        raise RuleSplitError("the optimiser's rate is model.learning_rate")
+    make = _instantiate("model.optimizer", node | {"_partial_": True})
+    with _blaming("model.optimizer"):
+        make(nn.Linear(1, 1, bias=False).parameters(), 1e-3)
+    return model | {"optimizer": make}
 
 
-def _call(kind: Callable[..., Built], group: str, values: Settings, **given: Any) -> Built:
-    _refuse_unknown(values, signature(kind).parameters.keys() - given, f"{group}.")
-    return kind(**values, **given)
+def _explained_rows(data: RowsDataModule, rows: int) -> int:
+    if require_count("explain.rows", rows, minimum=0) and not (data.rules and data.classes):
+        raise RuleSplitError("explain.rows needs test rows, and a target with classes")
+    return rows
 
 
-def _refuse_unknown(values: Settings, known: set[str], prefix: str = "") -> None:
-    # Hydra suggests a + after any typo, and the added key would then do nothing.
-    if unknown := values.keys() - known:
-        raise RuleSplitError(f"unknown setting {prefix}{min(unknown)}")
+def _instantiate(key: str, node: Any, **offered: Any) -> Any:
+    """`offered` arguments go to a target that names them, unless the config gives them."""
+    names = signature(_target(key, node)).parameters
+    given = {name: offered[name] for name in offered if name in names and name not in node}
+    with _blaming(key):
+        make: Callable[..., Any] = instantiate(node | {"_partial_": True}, _convert_="all")
+        return make if node.get("_partial_") else make(**given)
 
 
-def _make_member(node: object) -> nn.Module:
-    member = _instantiate("model.member", node)
-    if not isinstance(member, nn.Module):
-        raise RuleSplitError(f"model.member must be a torch.nn.Module, got {type(member).__name__}")
-    return member
-
-
-def _instantiate(key: str, node: object) -> Any:
-    if not isinstance(node, dict) or "_target_" not in node:
+def _target(key: str, node: Any) -> Any:
+    if not _names_class(node):
         raise RuleSplitError(f"{key} needs a _target_ that names a class, got {node!r}")
     try:
-        return instantiate(node, _convert_="all")
-    except InstantiationException as error:
-        raise RuleSplitError(f"{key}: {error.__cause__ or error}") from error
+        return get_object(node["_target_"])
+    except (ImportError, ValueError) as error:
+        raise RuleSplitError(
+            f"{key}._target_={node['_target_']}: {error.__cause__ or error}"
+        ) from error
+
+
+def _names_class(node: object) -> bool:
+    return isinstance(node, dict) and "_target_" in node
+
+
+def _require(kind: type, key: str, built: Any) -> Any:
+    if not isinstance(built, kind):
+        raise RuleSplitError(f"{key} must be a {kind.__name__}, got {type(built).__name__}")
+    return built
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    """A failure before training becomes a short error, with its place in the user's own code."""
+    try:
+        yield
+    except (RuleSplitError, OSError):
+        raise
+    except Exception as failure:
+        error = (
+            failure.__cause__ or failure if isinstance(failure, InstantiationException) else failure
+        )
+        # Hydra suggests a + after any typo, so a mistyped key gets this far.
+        unknown = re.search(r"got an unexpected keyword argument '(.*?)'", str(error))
+        frames = [
+            f for f in extract_tb(error.__traceback__) if not f.filename.startswith(_INSTALLED)
+        ]
+        if unknown and (not frames or frames[-1].name == "__init__"):
+            raise RuleSplitError(f"unknown setting {key}.{unknown[1]}") from error
+        where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+        raise RuleSplitError(f"{key}: {type(error).__name__}: {error}{where}") from error

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.training.recipe import DEVICES
+from rulesplit.training.devices import DEVICES
 
 
 def main() -> None:
@@ -51,7 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("rulesplit"))
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("train", help="run an experiment: train experiment=NAME [key=value ...]")
-    report = commands.add_parser("report", help="write report.html and summary.csv for runs")
+    report = commands.add_parser(
+        "report", help="write report.html, summary.csv and summary.tex for runs"
+    )
     report.add_argument("folder", type=Path, help="a run, or a folder with runs below it")
 
     def on_table(name: str, purpose: str) -> argparse.ArgumentParser:

@@ -13,7 +13,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.experiments.sweeps import plan
+from rulesplit.runs.sweeps import plan
 
 
 class RecordPlan(Callback):
@@ -26,7 +26,6 @@ class RecordPlan(Callback):
 
 
 def _record(hydra: DictConfig) -> None:
-
     if any("hydra.run.dir=" in override for override in hydra.overrides.hydra):
         raise RuleSplitError("a sweep takes hydra.sweep.dir, not hydra.run.dir")
     if hydra.launcher._target_.endswith(".SlurmLauncher") and not shutil.which("srun"):

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 import sys
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
@@ -20,6 +21,7 @@ from submitit.core.utils import FailedSubmissionError, UncompletedJobError
 from rulesplit.cli.signals import exit_on_sigterm
 from rulesplit.errors import RuleSplitError
 
+PAPER_MODELS = "local_independence", "beta_vae"
 SYNTAX = """write settings as key=value, and odd characters in two sets of quotes: 'key="a (b)"'"""
 
 
@@ -30,9 +32,10 @@ def train(arguments: list[str]) -> None:
         raise RuleSplitError("write experiment=NAME, without dashes")
     # Its parser also rejects -m between overrides, so that goes first.
     sys.argv[1:] = sorted(arguments, key=lambda word: word not in ("-m", "--multirun"))
+    # Unknown settings are refused later, so +a.b= may as well replace a value that is there.
+    sys.argv[1:] = [re.sub(r"^\+(?=\w+\.[\w.]+=)", "++", word) for word in sys.argv[1:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise an error, where Hydra would print it and exit
     OmegaConf.register_new_resolver("add", operator.add, replace=True)
-    OmegaConf.register_new_resolver("per_experiment", _per_experiment, replace=True)
     try:
         with exit_on_sigterm():
             _job()
@@ -50,15 +53,11 @@ def train(arguments: list[str]) -> None:
         ) from None
 
 
-def _per_experiment(default: Any, tuned: dict[str, Any], *, _root_: DictConfig) -> Any:
-    """`${per_experiment:1,{toy8d:3}}` is 3 for that experiment, and 1 for any other."""
-    value = tuned.get(_root_.name, default)
-    return OmegaConf.create(value) if isinstance(value, list) else value
-
-
 @hydra.main(version_base="1.3", config_path="pkg://rulesplit.conf", config_name="config")
-def _job(config: DictConfig) -> None:
-    from rulesplit.experiments.sweeps import note_job
+def _job(config: DictConfig) -> float | None:
+    """Run one job, and return the number that a sweeper optimises."""
+    from rulesplit.runs.returns import returned
+    from rulesplit.runs.sweeps import note_job
 
     job = HydraConfig.get()
     path = Path(job.runtime.output_dir)
@@ -74,6 +73,7 @@ def _job(config: DictConfig) -> None:
         with exit_on_sigterm():
             _run(config, job, path, sweep)
         note()
+        return returned(path, config.returns)
     except Exception as error:
         with suppress(OSError):
             path.rmdir()  # it is empty if the settings were refused
@@ -85,10 +85,11 @@ def _job(config: DictConfig) -> None:
 
 
 def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> None:
-    from rulesplit.experiments.claims import is_finished
-    from rulesplit.experiments.folder import INPUTS
     from rulesplit.report.page import write_report
     from rulesplit.report.templates import REPORT
+    from rulesplit.runs.folder import INPUTS
+    from rulesplit.runs.lock import is_finished
+    from rulesplit.runs.returns import require_known
 
     if job.runtime.choices["experiment"] is None:
         raise RuleSplitError("give experiment=NAME; `rulesplit train --help` lists the names")
@@ -96,20 +97,26 @@ def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> 
         raise RuleSplitError(
             f"experiment={config.name} cannot use model={job.runtime.choices['model']}"
         )
+    if config.recipe_name == "paper" and job.runtime.choices["model"] not in PAPER_MODELS:
+        raise RuleSplitError(f"model={job.runtime.choices['model']} has recipe=fast only")
     folders = {override.partition("=")[0] for override in job.overrides.hydra}
     if not sweep and "hydra.sweep.dir" in folders and "hydra.run.dir" not in folders:
         raise RuleSplitError("a single run takes hydra.run.dir; a sweep needs sweep=NAME or -m")
     resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     settings = cast(dict[str, Any], resolved)
+    require_known(settings["returns"])
+    typed = {override.partition("=")[0].lstrip("+") for override in job.overrides.task}
+    if str(Path.cwd()) not in sys.path:  # for a _target_ in the user's own files
+        sys.path.append(str(Path.cwd()))
     print(*job.overrides.task, flush=True)
     finished = is_finished(path, settings)
     if not finished or (path / INPUTS).exists():
         from rulesplit.cli import job as with_torch
 
         if finished:
-            with_torch.check_inputs(settings, path)
+            with_torch.check_inputs(settings, path, typed)
         else:
-            with_torch.run_job(settings, path, sweep)
+            with_torch.run_job(settings, path, sweep, typed)
     if finished and (path / REPORT).exists():
         print(f"Skipped, as it has finished. Report: {path / REPORT}", flush=True)
         return

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 from torchvision.datasets import MNIST
 
-from rulesplit.data.modules import RowsDataModule
-from rulesplit.data.problems import Floats
+from rulesplit.arrays import Floats
+from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_text
 from rulesplit.seeds import derive_seed
 
@@ -19,7 +19,7 @@ MNIST_ROWS = 20_000  # at most; as float64 all 60,000 would take most of a gigab
 
 
 class DigitsDataModule(RowsDataModule):
-    """Class 1 is the digits 5 to 9. A fifth of the images are held out as `test_x` and `test_y`.
+    """Class 1 is the digits 5 to 9. A fifth of the images are held out for testing.
 
     The images are scikit-learn's 8 × 8 digits, or else MNIST's training set under the folder
     `mnist`, in torchvision's layout. `margin` frames each image with that many black pixels. By
@@ -46,7 +46,7 @@ class DigitsDataModule(RowsDataModule):
             images, digits = bundled.images / 16, bundled.target
         else:
             images, digits = _mnist(Path(require_text("mnist", mnist)).expanduser(), download)
-        self.source = {
+        source = {
             "kind": "scikit-learn digits" if mnist is None else "MNIST",
             "images_sha256": hashlib.sha256(images.tobytes() + digits.tobytes()).hexdigest(),
         }
@@ -56,8 +56,8 @@ class DigitsDataModule(RowsDataModule):
         order = np.random.default_rng(derive_seed(seed, "digits")).permutation(len(images))
         test, train = np.split(order, [len(order) // 5])
         x, y = images.reshape(len(images), -1), digits >= 5
-        super().__init__(x[train], y[train], batch_size, seed)
-        self.test_x, self.test_y = x[test], y[test]
+        super().__init__(x[train], y[train], batch_size, seed, test_x=x[test], test_y=y[test])
+        self.source = source
 
 
 def _mnist(root: Path, download: bool) -> Digits:

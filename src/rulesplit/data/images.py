@@ -1,13 +1,15 @@
 """Batches of sprites for the VAE. They stay bits until they are on the device."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from rulesplit.data.modules import Batch, Batches, one_batch
+from rulesplit.data.batches import Batches, Rows, one_batch
+from rulesplit.data.sprite_files import load_sprites
 from rulesplit.data.sprites import SIDE, Bits
 from rulesplit.errors import require_count
 from rulesplit.seeds import derive_seed
@@ -28,6 +30,7 @@ class ImagesDataModule(pl.LightningDataModule):
     def __init__(self, bits: Bits, batch_size: int = 32, seed: int = 0) -> None:
         super().__init__()
         self.bits, self.seed = bits, seed
+        self.source: dict[str, str] = {}
         self.batch_size = min(require_count("batch_size", batch_size), len(bits))
 
     def train_dataloader(self) -> Batches:
@@ -41,5 +44,13 @@ class ImagesDataModule(pl.LightningDataModule):
         rows = rng.integers(len(self.bits), size=WATCHED)
         return one_batch((torch.from_numpy(self.bits[rows]),))
 
-    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Tensor:
+    def on_after_batch_transfer(self, batch: Rows, dataloader_idx: int) -> Tensor:
         return unpack(batch[0])
+
+
+def sprite_images(batch_size: int = 32, seed: int = 0, **origin: Any) -> ImagesDataModule:
+    """All of dSprites. `origin` goes to `load_sprites`."""
+    sprites = load_sprites(**origin)
+    data = ImagesDataModule(sprites.bits, batch_size, seed)
+    data.source = sprites.source
+    return data

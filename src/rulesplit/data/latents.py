@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from rulesplit.data.modules import KnownRulesDataModule
-from rulesplit.data.problems import Floats, Labels
+from rulesplit.arrays import Flags, Floats
+from rulesplit.data.rows import RowsDataModule
 from rulesplit.data.sprites import COUNT, RULES, Bits, Integers, classes_of, rule_labels
 from rulesplit.errors import RuleSplitError, require_choice, require_count
 from rulesplit.nn.vae import SLACK_VARIANCE
@@ -15,7 +15,7 @@ from rulesplit.seeds import derive_seed
 Encoder = Callable[[Bits], tuple[Floats, Floats]]  # images -> the posterior's means and variances
 
 
-class LatentsDataModule(KnownRulesDataModule):
+class LatentsDataModule(RowsDataModule):
     """Posterior means of test, labelled and unlabelled images, each encoded once.
 
     Test and unlabelled images are uniform. A labelled image has all three factors below their
@@ -61,15 +61,22 @@ class LatentsDataModule(KnownRulesDataModule):
         self.rows = {"test": test, "labelled": labelled, "unlabelled": unlabelled}
 
         mean, variance = encode(bits[labelled])
-        super().__init__(mean, labels[labelled, 0], batch_size, seed)
-        self.flip_labels(label_noise)
+        super().__init__(
+            mean,
+            labels[labelled, 0],
+            batch_size,
+            seed,
+            unlabelled=encode(bits[unlabelled])[0] if unlabelled_rows else None,
+            test_x=encode(bits[test])[0],
+            test_y=labels[test],
+            rules=RULES,
+            label_noise=label_noise,
+        )
         self.active = variance.mean(0) <= SLACK_VARIANCE
         self.slack = ~self.active
         self.noise = np.sqrt(variance) if sampled else None
-        self.unlabelled = encode(bits[unlabelled])[0] if unlabelled_rows else None
-        self.rules, self.test_x, self.test_labels = list(RULES), encode(bits[test])[0], labels[test]
 
-    def rule_columns(self) -> Labels:
+    def rule_columns(self) -> Flags:
         """The active latents that correlate with a rule's label by more than 0.2."""
         rules = len(self.rules)
         correlation = np.corrcoef(self.test_labels.T, self.test_x.T)[:rules, rules:]

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Labels = NDArray[np.bool_]
+from rulesplit.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Problem:
     n_features: int
     rules: tuple[KnownRule, ...]
 
-    def labels(self, x: Floats) -> Labels:
+    def labels(self, x: Floats) -> Flags:
         """Each rule's label, (rows, rules)."""
         return np.stack([rule(x) > 0 for rule in self.rules], axis=1)
 
@@ -42,19 +40,19 @@ class Problem:
         """Points of the whole domain."""
         return rng.uniform(-self.limit, self.limit, (rows, self.n_features))
 
-    def agreeing(self, x: Floats) -> tuple[Floats, Labels]:
+    def agreeing(self, x: Floats) -> tuple[Floats, Flags]:
         """The rows on which all rules agree, and that label."""
         labels = self.labels(x)
         agree = (labels == labels[:, :1]).all(axis=1)
         return x[agree], labels[agree, 0]
 
-    def grid_rows(self, side: int) -> tuple[Floats, Labels]:
+    def grid_rows(self, side: int) -> tuple[Floats, Flags]:
         """The agreeing points of a regular grid with `side` points along each axis."""
         axis = np.linspace(-self.limit, self.limit, side)
         grid = np.stack(np.meshgrid(*[axis] * self.n_features), axis=-1)
         return self.agreeing(grid.reshape(-1, self.n_features))
 
-    def sampled_rows(self, per_class: int, rng: np.random.Generator) -> tuple[Floats, Labels]:
+    def sampled_rows(self, per_class: int, rng: np.random.Generator) -> tuple[Floats, Flags]:
         """`per_class` uniform agreeing points of each class, in random order."""
         x = np.empty((2, per_class, self.n_features))
         filled = [0, 0]

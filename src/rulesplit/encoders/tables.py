@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rulesplit.arrays import Floats, Ints
+from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.kinds import describe_columns
 from rulesplit.tables.one_hots import merge_one_hots
 from rulesplit.tables.schema import Column, as_text, encode
-from rulesplit.tables.sizes import FEWEST_ROWS
+from rulesplit.tables.sizes import FEWEST_ROWS, MOST_COLUMNS, require_size
 from rulesplit.tables.summary import CROWD
 
 MANY = 20  # values. A column with more may name individuals, and one with fewer names kinds
@@ -93,3 +93,31 @@ def identifies(column: Column, codes: Floats, places: Ints, rows: int) -> bool:
         return bool(np.ptp(distinct) < 2 * rows or not np.ptp(np.diff(distinct)))
     counts_up = np.isin(np.diff(codes[np.argsort(places)]), (0, 1)).all()
     return bool(counts_up and distinct[0] in (0, 1))
+
+
+def numeric_features(table: pd.DataFrame, train: Flags) -> tuple[Floats, list[str]]:
+    """Inputs for a network, and their names. Only the `train` rows decide how they are made.
+
+    A category gives 0 or 1 for each common level. A missing number is the median, with a flag.
+    Columns that number or name individuals are left out.
+
+    >>> table = pd.DataFrame({"dose": [1, 3, None], "ward": ["east", "west", "east"]})
+    >>> numeric_features(table, np.ones(3, bool))[1]
+    ['dose', 'dose is missing', 'ward=east', 'ward=west']
+    """
+    features: dict[str, Floats | Flags] = {}
+    for column in describe_columns(table):
+        if identifies(column, column.read(table), np.arange(len(table)), len(table)):
+            continue
+        column = with_common_levels(column, table[train])
+        codes = column.read(table)
+        if column.kind == "category":
+            features |= {f"{column.name}={v}": codes == i for i, v in enumerate(column.levels)}
+        elif not (gaps := np.isnan(codes))[train].all():
+            features[str(column.name)] = np.where(gaps, np.nanmedian(codes[train]), codes)
+            if gaps[train].any():
+                features[f"{column.name} is missing"] = gaps
+        require_size(len(table), min(len(features), MOST_COLUMNS))
+    if not features:
+        raise RuleSplitError("every column is empty or names individuals, so there is no input")
+    return np.stack(list(features.values()), axis=1, dtype=float), list(features)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulesplit.explain.space import Flags, Floats, Table
+from rulesplit.arrays import Floats
+from rulesplit.explain.space import Flags, Table
 from rulesplit.tables.frames import as_pandas, in_form_of
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 
+from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError, require_count, require_number
 from rulesplit.explain.limits import Constraints, Limits
 from rulesplit.explain.oracle import Predictor, labels_of
-from rulesplit.explain.space import Floats, Space, Table
+from rulesplit.explain.space import Space, Table
 from rulesplit.explain.spheres import GrowingSpheres
 
 RADII = (0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)  # as shares of the distance to the farthest row

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.explain.limits import Limits
-from rulesplit.explain.space import Flags, Floats, Table
+from rulesplit.explain.space import Flags, Table
 
 Predictor = Callable[[Table], Any]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rulesplit.arrays import Floats
 from rulesplit.explain.oracle import Oracle
-from rulesplit.explain.space import Floats
 
 POINTS = 2000  # in each layer
 SMALLEST = 1e-4  # radius, below which rounding undoes every move

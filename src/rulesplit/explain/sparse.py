@@ -10,8 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from rulesplit.arrays import Floats
 from rulesplit.explain.oracle import Oracle
-from rulesplit.explain.space import Flags, Floats
+from rulesplit.explain.space import Flags
 
 PROPOSALS = 160  # for each row in a round
 ELITE = 4

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.explain.answers import Explanations, like
 from rulesplit.explain.limits import Constraints, Limits
 from rulesplit.explain.oracle import Oracle, Predictor, labels_of
 from rulesplit.explain.slides import grow_and_select
-from rulesplit.explain.space import Floats, Space, Table
+from rulesplit.explain.space import Space, Table
 from rulesplit.explain.sparse import PROPOSALS, Rows, SparseSearch
 
 CELLS = 500_000  # proposed at a time, which bounds memory

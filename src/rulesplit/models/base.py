@@ -155,7 +155,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         """Become the fitted model that these findings describe."""
         self.findings_, self.signal_ = findings, findings.signal
         self.rules_, self.n_rules_ = list(findings.rules), len(findings.rules)
-        self.partial_rules_, self.ordinary_ = list(findings.partial), findings.ordinary
+        self.partial_rules_, self.ordinary_ = list(findings.partial), findings.normal
         self.suspects_, self.structure_ = list(findings.suspects), list(findings.structure)
         self.evidence_, self.set_aside_ = list(findings.steps), findings.set_aside
         self.mixture_, self.objective_ = findings.mixture, findings.objective

@@ -17,10 +17,11 @@ from rulesplit.models.folder import read_folder
 from rulesplit.search.folds import FOLDS
 from rulesplit.search.predictors import Network
 from rulesplit.search.run import Settings
+from rulesplit.search.sharing import Training
 from rulesplit.search.targets import Classes, Number, Target
 from rulesplit.tables.labels import as_numbers, number_classes
 from rulesplit.tables.schema import Name
-from rulesplit.training.recipe import DEVICES, Recipe
+from rulesplit.training.devices import DEVICES, choose_device
 
 if TYPE_CHECKING:
     from rulesplit.training.ensemble import Ensemble
@@ -63,12 +64,12 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
         keep: Collection[Name] = (),
         columns: Collection[Name] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
-        lam: float = Recipe.lam,
-        correlation_weight: float = Recipe.correlation_weight,
-        width: int = Recipe.width,
-        steps: int = Recipe.steps,
-        learning_rate: float = Recipe.learning_rate,
-        attempts: int = 2 * Recipe.attempts,
+        lam: float = Training.lam,
+        correlation_weight: float = Training.correlation_weight,
+        width: int = Training.width,
+        steps: int = Training.steps,
+        learning_rate: float = Training.learning_rate,
+        attempts: int = Training.attempts,
         device: str = "auto",
         random_state: RandomState = None,
     ) -> None:
@@ -106,7 +107,7 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
         return np.asarray(self.classes_[likeliest])
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """The mean of the rules' probabilities, or else an ordinary model's: (N, classes)."""
+        """The mean of the rules' probabilities, or else a normal model's: (N, classes)."""
         return np.asarray(self._probabilities(X, deciding=True).mean(axis=1))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -153,12 +154,10 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
     def _settings(self, table: pd.DataFrame, **more: Any) -> Settings:
         require_choice("device", self.device, DEVICES)
         if self.device == "cuda":  # say at once if there is none
-            from rulesplit.training.runtime import Runtime
-
-            Runtime(self.device)
+            choose_device(self.device)
         names = "lam", "correlation_weight", "width", "steps", "learning_rate", "attempts"
-        recipe = Recipe(**{name: getattr(self, name) for name in names})
-        return super()._settings(table, recipe=recipe, device=self.device)
+        training = Training(**{name: getattr(self, name) for name in names})
+        return super()._settings(table, training=training, device=self.device)
 
 
 class RuleSplitRegressor(RegressorMixin, RuleSplit):  # type: ignore[misc]
@@ -192,7 +191,7 @@ class RuleSplitRegressor(RegressorMixin, RuleSplit):  # type: ignore[misc]
         return self._predictions(X, deciding=False)[..., 0]
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The mean of the rules' values, or else an ordinary model's: (N,)."""
+        """The mean of the rules' values, or else a normal model's: (N,)."""
         return np.asarray(self._predictions(X, deciding=True)[..., 0].mean(axis=1))
 
     def _target(self, labels: NDArray[Any]) -> tuple[Target, Floats, Floats]:

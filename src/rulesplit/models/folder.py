@@ -31,7 +31,7 @@ from rulesplit.search.targets import Classes, Number
 from rulesplit.tables.schema import Column
 from rulesplit.tables.summary import Summary
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION, ARRAYS = "model.json", "model.npz"
 # All that a folder may hold. These names and their fields are the format.
 TYPES: dict[str, type] = {
@@ -79,7 +79,7 @@ def read_folder(folder: Path) -> tuple[Findings, dict[str, Any]]:
         version = saved.pop("format")
     except (ValueError, TypeError, KeyError, AttributeError):
         raise RuleSplitError(f"{folder / DESCRIPTION} is damaged") from None
-    if version not in (1, FORMAT):
+    if version not in (1, 2, FORMAT):
         raise RuleSplitError(
             f"{folder} has model format {version}, and this version reads up to {FORMAT}: "
             "it needs a newer rulesplit"
@@ -100,6 +100,8 @@ def read_folder(folder: Path) -> tuple[Findings, dict[str, Any]]:
         if not isinstance(value, dict):
             return value
         kind, parts = value["type"], {key: revive(value[key]) for key in value if key != "type"}
+        if version == 2:
+            parts = {key.replace("ordinary", "normal"): part for key, part in parts.items()}
         if kind == "array":
             return arrays[parts["name"]]
         return dict(parts["items"]) if kind == "mapping" else TYPES[kind](**parts)

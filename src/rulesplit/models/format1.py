@@ -25,7 +25,7 @@ def migrate(saved: dict[str, Any], arrays: dict[str, Any]) -> Findings:
         return Rule(**_tuples(fields | {"importances": importances}))
 
     rules, partial = (tuple(map(rule, saved[key])) for key in ("rules", "partial"))
-    count = len(rules + partial) + (not rules)  # the ordinary model predicts only if no rule does
+    count = len(rules + partial) + (not rules)  # the normal model predicts only if no rule does
     weights = {k.removeprefix("ensemble."): arrays[k] for k in arrays if k.startswith("ensemble.")}
     weights |= {k: weights[k][:count] for k in weights if k.startswith("members.")}
     sources = np.concatenate(
@@ -62,7 +62,7 @@ def migrate(saved: dict[str, Any], arrays: dict[str, Any]) -> Findings:
         ),
         rules=rules,
         partial=partial,
-        ordinary=rule(saved["ordinary"]),
+        normal=rule(saved["ordinary"]),
         sketches=(None,) * len(rules + partial),
         suspects=(),
         structure=(

@@ -58,9 +58,6 @@ class MaskedMLP(StackedMLP):
         )
         self.register_buffer("mask", mask.clone())
 
-    def logits(self, x: Tensor) -> Tensor:
-        """(B, D) -> (M, outputs, B)."""
-        return torch.baddbmm(self.b3, self.w3.mT, self._hidden(x))
-
-    def _first(self) -> Tensor:
-        return self.w1 * self.mask
+    def _weights(self) -> tuple[Tensor, ...]:
+        w1, *others = super()._weights()
+        return w1 * self.mask, *others

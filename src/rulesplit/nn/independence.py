@@ -27,7 +27,8 @@ def squared_cosines(vectors: Tensor) -> Tensor:
 
 def summed_cos2(vectors: Tensor) -> Tensor:
     """The penalty of Equation 2, `squared_cosines` summed over the pairs: (M, B, D) -> (B,)."""
-    penalty: Tensor = _SummedCos2.apply(vectors)
+    with torch.autocast(vectors.device.type, enabled=False):  # half precision would lose ε
+        penalty: Tensor = _SummedCos2.apply(vectors.float() if vectors.itemsize < 4 else vectors)
     return penalty
 
 
@@ -60,16 +61,16 @@ class _SummedCos2(torch.autograd.Function):
 def summed_squared_correlation(probabilities: Tensor) -> Tensor:
     """Squared Pearson correlation over the rows, summed over the pairs: (M, B) -> ().
 
-    It stands for the global independence of the paper's Section 3.1.
+    It stands for the global independence of the paper's Section 3.1. Many classes (M, B, K) are
+    centred one by one, and then laid end to end.
     """
     centred = probabilities - probabilities.mean(1, keepdim=True)
-    return summed_cos2(centred.unsqueeze(1) / probabilities.shape[1] ** 0.5).squeeze(0)
+    return summed_cos2(centred.flatten(1).unsqueeze(1) / probabilities.shape[1] ** 0.5).squeeze(0)
 
 
 def mean_mutual_information(probabilities: Tensor) -> Tensor:
-    """Nats between two members' predicted classes, as a mean over the pairs: (M, B) -> ()."""
-    classes = torch.stack([probabilities, 1 - probabilities])  # (2, M, B)
-    joint = torch.einsum("iab,jcb->ijac", classes, classes) / probabilities.shape[1]
+    """Nats between two members' predicted classes, as a mean over the pairs: (M, B, K) -> ()."""
+    joint = torch.einsum("abi,cbj->ijac", probabilities, probabilities) / probabilities.shape[1]
     apart = joint.sum(0, keepdim=True) * joint.sum(1, keepdim=True)
     nats = joint * ((joint + EPSILON).log() - (apart + EPSILON).log())
     return mean_over_pairs(nats.sum((0, 1)).triu(1))

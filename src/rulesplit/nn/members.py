@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -20,18 +20,21 @@ ACTIVATIONS: dict[str, tuple[type[Activation], type[Activation]]] = {
 
 
 class Members(nn.Module, ABC):
-    """M binary classifiers. A call maps rows (B, D) to log-odds (M, B)."""
+    """M predictors. A call maps rows (B, D) to outputs (M, B), or (M, B, K) for K > 2 classes."""
 
     @abstractmethod
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Log-odds (M, B) and their input gradients (M, B, D), differentiable in the weights."""
+        """The outputs and their input gradients (M, B, D), differentiable in the weights.
+
+        With many classes, the gradient is that of the log-odds of the member's likeliest class.
+        """
 
 
 class StackedMLP(Members):
     """M networks with two hidden layers, held in shared tensors and run by batched products.
 
     Weights start Glorot-uniform and biases at zero, as in the paper. With `logits=2` a member ends
-    in a two-class softmax, whose log-odds is the difference of its outputs.
+    in a two-class softmax, whose log-odds is the difference of its outputs. Many classes need more.
 
     >>> members = StackedMLP(3, n_features=8, width=16, generator=torch.Generator().manual_seed(0))
     >>> log_odds, gradients = members.with_gradients(torch.zeros(5, 8))
@@ -49,6 +52,7 @@ class StackedMLP(Members):
         logits: int = 1,
     ) -> None:
         super().__init__()
+        self.logits = logits
         self.first, self.second = (kind() for kind in ACTIVATIONS[activation])
 
         def glorot(rows: int, columns: int) -> nn.Parameter:
@@ -79,32 +83,31 @@ class StackedMLP(Members):
             biases.uniform_(-0.8 * HALF_WIDTH, 0.8 * HALF_WIDTH, generator=generator)
 
     def forward(self, x: Tensor) -> Tensor:
-        w3, b3 = self._head()
-        return torch.baddbmm(b3, w3.mT, self._hidden(x)).squeeze(1)
+        return self._outputs(x, *self._weights())
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        weights = self._first(), self.b1, self.w2, self.b2, *self._head()
+        weights = self._weights()
+        if self.logits > 2 or torch.is_autocast_enabled(x.device.type):
+            return _by_autograd(lambda rows: self._outputs(rows, *weights), x, len(weights[0]))
         z, g = LogOddsAndGradients.apply(x.T.contiguous(), self.first, self.second, *weights)
         return z.squeeze(1), g.mT
 
-    def _hidden(self, x: Tensor) -> Tensor:
-        h1 = self.first(self._first() @ x.T + self.b1)
-        h2: Tensor = self.second(torch.baddbmm(self.b2, self.w2, h1))
-        return h2  # (M, H, B)
+    def _weights(self) -> tuple[Tensor, ...]:
+        """Each member's w₁, b₁, w₂, b₂, w₃ and b₃."""
+        head = (
+            (self.w3.diff(dim=2), self.b3.diff(dim=1)) if self.logits == 2 else (self.w3, self.b3)
+        )
+        return self.w1, self.b1, self.w2, self.b2, *head
 
-    def _first(self) -> Tensor:
-        """The first layer's weights (M, H, D)."""
-        return self.w1
-
-    def _head(self) -> tuple[Tensor, Tensor]:
-        """The weights (M, H, 1) and bias (M, 1, 1) that give the log-odds."""
-        if self.w3.shape[2] == 1:
-            return self.w3, self.b3
-        return self.w3.diff(dim=2), self.b3.diff(dim=1)
+    def _outputs(self, x: Tensor, *weights: Tensor) -> Tensor:
+        w1, b1, w2, b2, w3, b3 = weights
+        h1 = self.first(torch.baddbmm(b1, w1, x.mT.expand(len(w1), -1, -1)))
+        h2 = self.second(torch.baddbmm(b2, w2, h1))  # (M, H, B)
+        return torch.baddbmm(b3, w3.mT, h2).mT.squeeze(2)
 
 
 class SharedTrunk(StackedMLP):
-    """One network with two hidden layers, whose M outputs are the members."""
+    """One network with two hidden layers, whose M heads are the members."""
 
     def __init__(
         self,
@@ -113,51 +116,66 @@ class SharedTrunk(StackedMLP):
         width: int,
         activation: str = "quadratic",
         generator: torch.Generator | None = None,
+        logits: int = 1,
     ) -> None:
-        super().__init__(1, n_features, width, activation, generator, logits=n_members)
+        if logits == 2:
+            raise RuleSplitError("a shared trunk needs logits=1")
+        super().__init__(1, n_features, width, activation, generator, n_members * logits)
+        self.logits = logits
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.baddbmm(self.b3, self.w3.mT, self._hidden(x)).squeeze(0)
+        z = self._outputs(x, *super()._weights()).view(len(x), -1, self.logits)
+        return z.transpose(0, 1).squeeze(2)
 
-    def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        w3, b3 = self.w3.permute(2, 1, 0), self.b3.transpose(0, 1)
+    def _weights(self) -> tuple[Tensor, ...]:
+        w3 = self.w3[0].unflatten(1, (-1, self.logits)).transpose(0, 1)
         trunk = (w.expand(len(w3), -1, -1) for w in (self.w1, self.b1, self.w2, self.b2))
-        z, g = LogOddsAndGradients.apply(x.T.contiguous(), self.first, self.second, *trunk, w3, b3)
-        return z.squeeze(1), g.mT
+        return *trunk, w3, self.b3.view(len(w3), -1, 1)
 
 
 class ModuleMembers(Members):
     """Any differentiable modules, one at a time through autograd.
 
-    Each maps (B, D) to log-odds (B,) or (B, 1). A layer that mixes rows, such as batch
-    normalisation in training mode, also mixes their input gradients.
+    Each maps (B, D) to (B,) or (B, 1), or to the logits (B, K) of K > 2 classes. A layer that mixes
+    rows, such as batch normalisation in training mode, also mixes their input gradients.
     """
 
-    def __init__(self, modules: Iterable[nn.Module]) -> None:
+    def __init__(self, modules: Iterable[nn.Module], outputs: int = 1) -> None:
         super().__init__()
-        self.each = nn.ModuleList(modules)
+        self.each, self.outputs = nn.ModuleList(modules), outputs
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.stack([_log_odds(member, x) for member in self.each])
+        return self._stacked(x.expand(len(self.each), -1, -1))
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        training = torch.is_grad_enabled()
-        log_odds, gradients = [], []
-        with torch.enable_grad():
-            x = x.detach().requires_grad_()
-            for member in self.each:
-                # The copy lets a member begin with an in-place layer.
-                z = _log_odds(member, x.clone())
-                gradients.append(torch.autograd.grad(z.sum(), x, create_graph=training)[0])
-                log_odds.append(z)
-        return torch.stack(log_odds), torch.stack(gradients)
+        return _by_autograd(self._stacked, x, len(self.each))
+
+    def one(self, index: int, x: Tensor) -> Tensor:
+        """One member's outputs, without running the others."""
+        z: Tensor = self.each[index](x.clone())  # the copy lets it begin with an in-place layer
+        if z.shape[:1] != x.shape[:1] or z.numel() != len(x) * self.outputs:
+            wanted = f"{self.outputs} logits" if self.outputs > 1 else "one log-odds or number"
+            raise RuleSplitError(
+                f"a member must return {wanted} for each row, but "
+                f"{type(self.each[index]).__name__} turned shape {tuple(x.shape)} "
+                f"into {tuple(z.shape)}"
+            )
+        return z.reshape(len(x), self.outputs).squeeze(1)
+
+    def _stacked(self, copies: Tensor) -> Tensor:
+        return torch.stack([self.one(index, rows) for index, rows in enumerate(copies)])
 
 
-def _log_odds(member: nn.Module, x: Tensor) -> Tensor:
-    z: Tensor = member(x)
-    if z.shape not in ((len(x),), (len(x), 1)):
-        raise RuleSplitError(
-            f"a member must return one log-odds for each row, but {type(member).__name__} "
-            f"turned shape {tuple(x.shape)} into {tuple(z.shape)}"
-        )
-    return z.flatten()
+def _by_autograd(
+    outputs: Callable[[Tensor], Tensor], x: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
+    """Each member gets its own copy of x, so that one backward pass gives all their gradients."""
+    training = torch.is_grad_enabled()
+    with torch.enable_grad():
+        copies = x.detach().expand(count, -1, -1).requires_grad_()
+        log_odds = z = outputs(copies)
+        if z.ndim == 3:
+            top, place = z.max(2, keepdim=True)
+            log_odds = top - z.scatter(2, place, -torch.inf).logsumexp(2, keepdim=True)
+        [gradients] = torch.autograd.grad(log_odds.sum(), copies, create_graph=training)
+    return (z if training else z.detach()), gradients

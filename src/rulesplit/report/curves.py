@@ -6,10 +6,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rulesplit.experiments.folder import HISTORY, Run
-from rulesplit.report.panels import RULE_COLOURS, panels
+from rulesplit.report.panels import COLOURS, panels
+from rulesplit.runs.folder import HISTORY, Run
 
-TERMS = "cross_entropy", "squared_error", "penalty", "probe_penalty", "correlation", "diversity"
+NO_TERMS = "lam", "cos2", "local_mi"  # of the train/ keys
 History = list[dict[str, str]]
 
 
@@ -23,15 +23,23 @@ def ensemble(run: Run, history: History) -> Figure:
     """The terms of the loss, and each matched member's accuracy on its rule."""
     figure, axes = panels(1, 2, width=4.6)
     losses, accuracy = axes[0]
-    for term in TERMS:
-        _plot(losses, history, f"train/{term}", term.replace("_", " "))
+    for key in history[0]:
+        kind, _, term = key.partition("/")
+        if kind == "train" and term not in NO_TERMS and "/" not in term:
+            _plot(losses, history, key, term.replace("_", " "))
     losses.set_yscale("symlog", linthresh=1e-4)
-    losses.set(xlabel="step", title="Loss terms, unweighted", ylim=(0, None))
-    for (rule, member), colour in zip(run.metrics["matched"].items(), RULE_COLOURS, strict=False):
+    losses.set(xlabel="step", title="The loss, and its terms unweighted")
+    losses.set_ylim(min(0, losses.dataLim.ymin))
+    for (rule, member), colour in zip(run.metrics["matched"].items(), COLOURS, strict=False):
         _plot(accuracy, history, f"rule_accuracy/{member}/{rule}", rule, color=colour, marker=".")
     accuracy.set(xlabel="step", title="Accuracy of each rule's member")
+    if not run.metrics["matched"]:
+        accuracy.set_title("Accuracy on the training batch")
+        for member in list(run.metrics["accuracy"])[1:]:
+            _plot(accuracy, history, f"train/accuracy/{member}", member.replace("_", " "))
     for ax in axes[0]:
-        ax.legend(fontsize=8)
+        if ax.lines:
+            ax.legend(fontsize=8)
     return figure
 
 
@@ -56,4 +64,4 @@ def vae(run: Run, history: History) -> Figure:
 
 def _plot(ax: Axes, history: History, key: str, name: str, **style: Any) -> None:
     if points := [(int(row["step"]) + 1, float(row[key])) for row in history if row.get(key)]:
-        ax.plot(*zip(*points, strict=True), label=name, **style)
+        ax.plot(*zip(*points, strict=True), label=name.replace("$", r"\$"), **style)

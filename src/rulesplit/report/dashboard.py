@@ -5,7 +5,7 @@ import wandb_workspaces.workspaces as workspaces
 
 from rulesplit.data.problems import rule_names
 from rulesplit.data.sprites import RULES
-from rulesplit.experiments.tracking import STEP
+from rulesplit.runs.wandb_logger import STEP
 
 
 def dashboard(entity: str, project: str) -> workspaces.Workspace:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from rulesplit.experiments.folder import Run
 from rulesplit.report.groups import Group
 from rulesplit.report.images import labelled
-from rulesplit.report.panels import RULE_COLOURS, Maps, panels
+from rulesplit.report.panels import COLOURS, Maps, panels
 from rulesplit.report.tables import label, network_order
+from rulesplit.runs.folder import Run
 
 SHOWN = 8  # rows
 
@@ -29,7 +29,7 @@ def figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
                 rows,
             ),
         )
-    elif maps["explained"].shape[1] == 2:
+    elif "axis" in maps and maps["explained"].shape[1] == 2:
         yield "arrows", _arrows(run, maps)
     else:
         yield "changes", _changes(run, maps)
@@ -48,7 +48,8 @@ def simplicity(group: Group) -> dict[str, list[float]]:
         named |= {f"Member for {r}": (m, r) for r, m in run.metrics.get("matched", {}).items()}
         for name, (model, rule) in named.items():
             if (each := measures.get(model)) and each["found"]:
-                share = each["share"][rule] if rule else max(each["share"].values())
+                shares = each["share"] or {rule: np.nan}  # if the rules' columns are not known
+                share = shares[rule] if rule else max(shares.values())
                 curves = fmean(each["fidelity"]), fmean(each["constant"])
                 lines.setdefault(name, []).append([each["l0"], each["l2"], share, *curves])
     return {name: list(map(fmean, zip(*runs, strict=True))) for name, runs in lines.items()}
@@ -82,7 +83,8 @@ def _changes(run: Run, maps: Maps) -> Figure:
     for ax, (model, index) in zip(axes[0], order.items(), strict=True):
         shown = np.ma.masked_equal(moves[index], 0)
         image = ax.imshow(shown, cmap="coolwarm", vmin=-most, vmax=most, aspect="auto")
-        ax.set_xticks(range(rows.shape[1]), [f"$x_{i + 1}$" for i in range(rows.shape[1])])
+        if rows.shape[1] <= SHOWN:
+            ax.set_xticks(range(rows.shape[1]), [f"$x_{i + 1}$" for i in range(rows.shape[1])])
         ax.set_yticks([])
         ax.set_title(_name(run)(model), fontsize=10)
     axes[0, 0].set_ylabel("test row")
@@ -92,7 +94,7 @@ def _changes(run: Run, maps: Maps) -> Figure:
 
 def _fidelity(run: Run) -> Figure:
     figure, axes = panels(1, 1, width=6, height=3.4)
-    ax, colours = axes[0, 0], ("#b2182b", *RULE_COLOURS)
+    ax, colours = axes[0, 0], ("#b2182b", *COLOURS)
     for index, model in enumerate(network_order(run)):
         each, colour = run.metrics["explanations"][model], colours[index % len(colours)]
         ax.plot(

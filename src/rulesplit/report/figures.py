@@ -5,19 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from rulesplit.experiments.folder import FIGURES, MAPS, Run
-from rulesplit.files import write_atomically
 from rulesplit.report import curves, explanations, images, planes
-from rulesplit.report.panels import Maps, png
+from rulesplit.report.panels import Maps, save
+from rulesplit.runs.folder import FIGURES, MAPS, Run
 
 
 def save_figures(run: Run) -> None:
     """Draw a run's figures into its folder."""
     with np.load(run.folder / MAPS, allow_pickle=False) as stored:
         maps = dict(stored)
-    (run.folder / FIGURES).mkdir(exist_ok=True)
     for name, figure in _figures(run, maps):
-        write_atomically(run.folder / FIGURES / f"{name}.png", png(figure))
+        save(figure, run.folder / FIGURES, name)
 
 
 def _figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
@@ -33,9 +31,9 @@ def _figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
         yield "factors", images.factors(run)
         if history := curves.read_history(run, "vae"):
             yield "vae_curves", curves.vae(run, history)
-    else:
+    elif run.task == "slack_pixels":
         yield "slack", images.slack(run, maps)
     if "counterfactuals" in maps:
         yield from explanations.figures(run, maps)
-    if run.has_rules and (history := curves.read_history(run, run.metrics["chosen"])):
+    if run.has_members and (history := curves.read_history(run, run.metrics["chosen"])):
         yield "curves", curves.ensemble(run, history)

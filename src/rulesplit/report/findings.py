@@ -65,8 +65,8 @@ class Digest:
             lines.append(f"The number of rules was given{doubt}.")
         if findings.rules and findings.falls_back:
             lines.append(
-                "Suspects are kept out of the other rules. An ordinary model that blends them in "
-                f"gives {self.score(findings.ordinary)}."
+                "Suspects are kept out of the other rules. A normal model that blends them in "
+                f"gives {self.score(findings.normal)}."
             )
         scale = "0 is no better than the mean" if not target.chance else ".5 is chance"
         rows = f"{findings.n_searched:,} of the " * (findings.n_searched < findings.n_rows)
@@ -138,7 +138,7 @@ def findings_page(
 ) -> str:
     findings, target = digest.findings, digest.findings.rule_set.target
     pictures = [rule_picture(card, target, findings.target) for card in cards]
-    intact, reliance = findings.ordinary_reliance or (None, ())
+    intact, reliance = findings.normal_reliance or (None, ())
     return render(
         "findings.html",
         digest=digest,

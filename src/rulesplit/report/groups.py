@@ -1,13 +1,15 @@
 """Runs that differ only in seed, and their scores over those seeds."""
 
 import math
+import re
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
 
-from rulesplit.experiments.folder import Run
-from rulesplit.experiments.settings import decisive
-from rulesplit.report.published import PUBLISHED
+from rulesplit.paper.published import PUBLISHED
+from rulesplit.runs.folder import Run
+from rulesplit.runs.format1 import METHODS
+from rulesplit.runs.settings import decisive
 
 _NOT_VARIANTS = ("seed", "data.seed", "name", "task", "recipe_name", "explain.rows")
 _METHOD = "model.method"
@@ -16,12 +18,7 @@ _OF_METHOD = {  # the settings that choosing a method sets
     *("model.activation", "model.width", "model.learning_rate"),
     *("normal.width", "normal.learning_rate"),
 }
-# What a run used if its config does not say.
-_ABSENT = {
-    _METHOD: "local_independence",
-    "model.gradient_weights": "varying",
-    "data.label_noise": "0",
-}
+_NAMES = {target: name for name, target in METHODS.items()}
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,11 @@ class Group:
         return " ".join(f"{key}={value}" for key, value in self.settings.items())
 
     @property
+    def short(self) -> str:
+        """The variant, without its key if it has only one."""
+        return self.variant if len(self.settings) > 1 else "".join(self.settings.values())
+
+    @property
     def title(self) -> str:
         return ", ".join(part for part in (self.family, self.variant) if part)
 
@@ -68,7 +70,7 @@ class Group:
         """Model -> rule or measure -> score, with the matched members together as `diverse`."""
         tables, first = list(map(_results, self.runs)), self.runs[0]
         published = PUBLISHED.get(first.config["data"].get("problem", first.task), {})
-        if (_ABSENT | decisive(first.config))[_METHOD] != _ABSENT[_METHOD]:
+        if _settings(first)[_METHOD] != "local_independence":
             published = {model: row for model, row in published.items() if model != "diverse"}
 
         def score(model: str, index: int, rule: str) -> Score | None:
@@ -82,10 +84,33 @@ class Group:
             if not model.startswith("member_")
         }
 
+    def worst_rule(self, model: str = "diverse") -> Score:
+        """Each run's lowest accuracy on a rule. A rule with no member counts as 0."""
+        return Score([min(v or 0 for v in _results(r)[model].values()) for r in self.runs], None)
+
+    def weakest(self, model: str = "diverse") -> Score:
+        """Accuracy on the training rows; for `diverse`, each run's lowest among its members."""
+        wanted, tables = model.replace("diverse", "member_"), [r.metrics for r in self.runs]
+        each = [[v for m, v in t["train_accuracy"].items() if m.startswith(wanted)] for t in tables]
+        return Score(list(map(min, each)), None)
+
+    def worst_groups(self) -> dict[str, dict[str, Score | None]]:
+        """Model -> rule -> accuracy on the worst group, if the test rows have groups."""
+        tables = [
+            {"diverse": run.metrics["worst_group"], **run.metrics["worst_group_accuracy"]}
+            for run in self.runs
+            if "worst_group" in run.metrics
+        ]
+        return {
+            model: {r: Score([t[model][r] or 0 for t in tables], None) for r in row}
+            for model, row in (tables[0] if tables else {}).items()
+            if not model.startswith("member_")
+        }
+
 
 def _results(run: Run) -> dict[str, Any]:
     metrics = run.metrics
-    if run.has_rules:
+    if run.has_members:
         return {"diverse": metrics["recovery"], **metrics["accuracy"]}
     return dict(metrics["measures"])
 
@@ -98,8 +123,8 @@ def group_runs(runs: list[Run]) -> list[Group]:
 
     groups = []
     for _, family in sorted(families.items()):
-        settings = [_ABSENT | decisive(run.config | _inputs(run)) for run in family]
-        shown = _telling_keys(settings)
+        settings = [_settings(run) for run in family]
+        shown = _varying_keys(settings)
         variants: dict[tuple[tuple[str, str], ...], list[Run]] = {}
         for run, each in zip(family, settings, strict=True):
             variants.setdefault(tuple((k, each[k]) for k in shown if k in each), []).append(run)
@@ -109,14 +134,15 @@ def group_runs(runs: list[Run]) -> list[Group]:
     return groups
 
 
-def _telling_keys(settings: list[dict[str, str]]) -> list[str]:
+def _varying_keys(settings: list[dict[str, str]]) -> list[str]:
     """The keys that vary, less those that only follow the method."""
 
     def varies(key: str) -> bool:
         methods = {each[_METHOD] for each in settings}
         if key == _METHOD:
             return len(methods) > 1
-        if key not in _OF_METHOD:
+        of_method = key.startswith(("model.", "normal.")) and not all(key in s for s in settings)
+        if key not in _OF_METHOD and not of_method:
             return len({each.get(key) for each in settings}) > 1
         return len({(each[_METHOD], each.get(key)) for each in settings}) > len(methods)
 
@@ -126,15 +152,18 @@ def _telling_keys(settings: list[dict[str, str]]) -> list[str]:
 
 def _rank(value: str) -> tuple[float, str]:
     """Numbers in their own order, and then words."""
-    try:
-        return float(value), ""
-    except ValueError:
-        return math.inf, value
+    return (float(value), "") if is_number(value) else (math.inf, value)
 
 
-def _inputs(run: Run) -> dict[str, Any]:
-    """The files behind a run, which their paths do not identify."""
-    metrics = run.metrics
-    vae, images = metrics.get("vae", {}), metrics.get("source", {})
-    digests = {"vae": vae.get("weights_sha256"), "images": images.get("images_sha256")}
-    return {name: digest[:8] for name, digest in digests.items() if digest}
+def is_number(value: str) -> bool:
+    return bool(re.fullmatch(r"-?[\d.]*\d(e[-+]?\d+)?", value)) and value.count(".") < 2
+
+
+def _settings(run: Run) -> dict[str, str]:
+    """What decides a run, with its method's short name, and checksums in the place of paths."""
+    settings, source = decisive(run.config), run.metrics.get("source", {})
+    target = settings.pop("model._target_")
+    digests = {"vae": run.metrics.get("vae", {}).get("weights_sha256")}
+    digests |= {"images": source.get("images_sha256"), "data": source.get("data_sha256")}
+    settings |= {name: digest[:8] for name, digest in digests.items() if digest}
+    return settings | {_METHOD: _NAMES.get(target, target)}

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike, NDArray
 
-from rulesplit.experiments.folder import Run
 from rulesplit.report.panels import Maps, panels
 from rulesplit.report.tables import label, network_order
+from rulesplit.runs.folder import Run
 
 SHOWN_MEMBERS = 6
 

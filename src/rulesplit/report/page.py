@@ -1,19 +1,21 @@
-"""`rulesplit report`: one self-contained HTML page, and summary.csv, from run folders."""
+"""`rulesplit report`: one self-contained HTML page and two summaries, from run folders."""
 
 import base64
+import re
 from pathlib import Path
 
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.errors import RuleSplitError
-from rulesplit.experiments.folder import FIGURES, Run, find_runs
-from rulesplit.experiments.sweeps import Missing, missing_jobs
 from rulesplit.files import write_atomically
 from rulesplit.report import planes, tables
 from rulesplit.report.explanations import simplicity
 from rulesplit.report.groups import group_runs
-from rulesplit.report.panels import png
+from rulesplit.report.latex import summary_tex
+from rulesplit.report.panels import png, save
 from rulesplit.report.sweeps import sweep_figures
 from rulesplit.report.templates import REPORT, render
+from rulesplit.runs.folder import FIGURES, Run, find_runs
+from rulesplit.runs.sweeps import Missing, missing_jobs
 
 CAPTIONS = {
     "data": "Training rows (red is class 1) lie where all rules agree. Lines are the true "
@@ -73,7 +75,7 @@ PAPER_NUMBERS = {
 
 
 def write_report(root: Path) -> str:
-    """Write report.html and summary.csv into `root`. Return the tables and the path as text."""
+    """Write report.html and the summaries into `root`. Return the tables and the path as text."""
     runs, unfinished = find_runs(root)
     missing = list(missing_jobs(root))
     in_sweeps = {job.folder for job in missing}
@@ -91,7 +93,11 @@ def write_report(root: Path) -> str:
         "report.html",
         groups=groups,
         missing=missing,
-        sweeps=[(title, _data_uri(png(figure))) for title, figure in sweep_figures(groups)],
+        sweeps=[
+            (title, _data_uri(save(figure, root / FIGURES, _file_name(title))))
+            for title, figure in sweep_figures(groups)
+        ],
+        table=tables.group_table,
         independence=_data_uri(png(planes.independence())) if synthetic else None,
         published=tables.published_text,
         label=tables.label,
@@ -102,9 +108,10 @@ def write_report(root: Path) -> str:
         simplicity=simplicity,
     )
     write_atomically(root / "summary.csv", tables.summary_csv(groups))
+    write_atomically(root / "summary.tex", summary_tex(groups))
     write_atomically(root / REPORT, page)
 
-    alone = len(runs) == 1 and runs[0].has_rules
+    alone = len(runs) == 1 and runs[0].has_members
     blocks = [tables.run_text(runs[0])] if alone else list(map(tables.group_text, groups))
     if missing:
         blocks.append(left_out)
@@ -113,11 +120,13 @@ def write_report(root: Path) -> str:
 
 def _notes(run: Run) -> list[str]:
     """What the columns of a run's table mean, and where its data came from."""
-    if problem := PROBLEMS.get(run.config["data"].get("problem")):
+    if run.task == "synthetic":
+        problem = PROBLEMS[run.config["data"]["problem"]]
         return [f"f{i} = {rule.formula}" for i, rule in enumerate(problem.rules, start=1)]
     source = run.metrics.get("source", {}).get("kind")
     return [
         *NOTES.get(run.task, []),
+        *["The target is a number, so each score is R²."] * (run.metrics.get("classes") == []),
         *([f"Images: {SOURCES.get(source, source)}."] if source else []),
     ]
 
@@ -134,6 +143,10 @@ def _figures(run: Run) -> list[dict[str, str]]:
             uri = _data_uri(path.read_bytes())
             shown.append({"name": name, "lead": lead, "caption": CAPTIONS[name], "uri": uri})
     return shown
+
+
+def _file_name(title: str) -> str:
+    return "sweep_" + re.sub(r"\W+", "_", title.replace("recipe=", ""))
 
 
 def _data_uri(image: bytes) -> str:

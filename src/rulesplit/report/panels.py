@@ -1,11 +1,15 @@
 """What all figures share: their layout, and saving them."""
 
 import io
+from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-RULE_COLOURS = ("#000000", "#009e73", "#e69f00", "#8e44ad")
+from rulesplit.files import write_together
+
+COLOURS = ("#000000", "#009e73", "#e69f00", "#8e44ad", "#0072b2", "#d55e00", "#56b4e9", "#888888")
 Maps = dict[str, Any]
 
 
@@ -22,3 +26,14 @@ def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=110)
     return buffer.getvalue()
+
+
+def save(figure: Figure, folder: Path, name: str) -> bytes:
+    """Write NAME.png and NAME.pdf, and return the first."""
+    image, pdf = png(figure), io.BytesIO()
+    figure.set_layout_engine(None)  # it is laid out already
+    with rc_context({"pdf.fonttype": 42}):  # many journals refuse the default, Type 3
+        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+    folder.mkdir(exist_ok=True)
+    write_together({folder / f"{name}.png": image, folder / f"{name}.pdf": pdf.getvalue()})
+    return image

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, LogNorm
 from matplotlib.figure import Figure
 
-from rulesplit.data.problems import PROBLEMS, Floats, KnownRule, rule_names
-from rulesplit.experiments.folder import Run
-from rulesplit.report.panels import RULE_COLOURS, Maps, panels
+from rulesplit.arrays import Floats
+from rulesplit.data.problems import PROBLEMS, KnownRule, rule_names
+from rulesplit.report.panels import COLOURS, Maps, panels
 from rulesplit.report.tables import label, network_order
+from rulesplit.runs.folder import Run
 
 NEGATIVE, POSITIVE = "#2166ac", "#b2182b"
 LOG_ODDS_LEVELS = (-300, -100, -30, -10, -3, 0, 3, 10, 30, 100, 300)
@@ -35,7 +36,7 @@ def independence() -> Figure:
     for ax, name in zip(axes[0], ("axes", "rotated", "quadratic"), strict=True):
         rules = PROBLEMS[f"toy2d_{name}"].rules
         values = [rule.function(*np.meshgrid(axis, axis)) for rule in rules]
-        for value, rule, colour in zip(values, rules, RULE_COLOURS, strict=False):
+        for value, rule, colour in zip(values, rules, COLOURS, strict=False):
             ax.contour(axis, axis, value, 9, colors=colour, linewidths=0.9, linestyles="solid")
             ax.plot([], [], color=colour, label=rule.formula)
         # Independent values would fill the cells of a quantile table evenly.
@@ -101,7 +102,9 @@ def _information(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
 
 
 def _image(ax: Axes, maps: Maps, values: Floats, **style: Any) -> Any:
-    return ax.pcolormesh(maps["axis"], maps["axis"], values, shading="nearest", **style)
+    return ax.pcolormesh(
+        maps["axis"], maps["axis"], values, shading="nearest", rasterized=True, **style
+    )
 
 
 def _boundaries(ax: Axes, rules: tuple[KnownRule, ...], plane: Any, maps: Maps) -> list[str]:
@@ -111,7 +114,7 @@ def _boundaries(ax: Axes, rules: tuple[KnownRule, ...], plane: Any, maps: Maps) 
     shown: list[str] = []
     for name, rule in zip(rule_names(len(rules)), rules, strict=True):
         if rule.columns == tuple(plane):
-            values, colour = rule.function(*np.meshgrid(axis, axis)), RULE_COLOURS[len(shown)]
+            values, colour = rule.function(*np.meshgrid(axis, axis)), COLOURS[len(shown)]
             ax.contour(axis, axis, values, [0], colors=colour, linewidths=1.2)
             shown.append(name)
     names = ("x", "y") if len(maps["planes"]) == 1 else [f"$x_{c + 1}$" for c in plane]

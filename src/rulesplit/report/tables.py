@@ -3,9 +3,9 @@
 import csv
 import io
 
-from rulesplit.experiments.folder import Run
 from rulesplit.files import inert
 from rulesplit.report.groups import Group, Score
+from rulesplit.runs.folder import Run
 
 LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM", "vae": "VAE"}
 
@@ -32,6 +32,16 @@ def network_order(run: Run) -> dict[str, int]:
     return {name: stored.index(name) for name in model_order(run) if name in stored}
 
 
+def group_table(group: Group) -> dict[str, dict[str, Score | None]]:
+    """The group's scores, with any worst groups. With no rule, the accuracy on training rows."""
+    worst = group.worst_groups()
+    return {
+        model: row | {f"{rule} (worst group)": s for rule, s in worst.get(model, {}).items()}
+        or {"train": group.weakest(model)}
+        for model, row in group.scores().items()
+    }
+
+
 def summary_csv(groups: list[Group]) -> str:
     """One line for each group, model and rule."""
     out = io.StringIO()
@@ -42,7 +52,7 @@ def summary_csv(groups: list[Group]) -> str:
     for group in groups:
         config = group.runs[0].config
         names = [inert(str(t)) for t in (config["name"], config["recipe_name"], group.variant)]
-        for model, row in group.scores().items():
+        for model, row in group_table(group).items():
             for rule, score in row.items():
                 if score is None:
                     continue
@@ -50,28 +60,35 @@ def summary_csv(groups: list[Group]) -> str:
                 seconds = group.cpu_seconds if model in ("diverse", "vae") else None
                 numbers = score.mean, score.std, min(values), max(values), score.published, seconds
                 rounded = [None if number is None else round(number, 5) for number in numbers]
-                writer.writerow([*names, model, rule, len(values), *rounded])
+                writer.writerow([*names, model, inert(rule), len(values), *rounded])
     return out.getvalue()
 
 
 def run_text(run: Run) -> str:
     """The model × rule table of one run, for a terminal. A star marks each rule's member."""
     metrics = run.metrics
-    lines = [f"{'':20}{'train':>7} " + "".join(f"{rule:>7} " for rule in metrics["recovery"])]
+    widths = {rule: max(7, len(rule)) for rule in metrics["recovery"]}
+    lines = [f"{'':20}{'train':>7} " + "".join(f"{rule:>{n}} " for rule, n in widths.items())]
     for model in model_order(run):
         cells = "".join(
-            f"{value:7.3f}{'*' if metrics['matched'][rule] == model else ' '}"
+            f"{value:{widths[rule]}.3f}{'*' if metrics['matched'][rule] == model else ' '}"
             for rule, value in metrics["accuracy"][model].items()
         )
         lines.append(f"{label(model):20}{metrics['train_accuracy'][model]:7.3f} {cells}")
-    lines.append("* the member matched to that rule")
+    lines += ["* the member matched to that rule"] * bool(widths)
+    for rule, value in metrics.get("worst_group", {}).items():
+        normal = metrics["worst_group_accuracy"]["normal"][rule]
+        lines.append(f"Worst group on {rule}: {value or 0:.3f}; the normal model has {normal:.3f}")
+    if "mix_rate" in metrics:
+        points = "unlabelled rows" if metrics["unlabelled_rows"] else "the inputs' box"
+        lines.append(f"Members disagree on {metrics['mix_rate']:.1%} of {points}")
     return "\n".join(line.rstrip() for line in lines)
 
 
 def group_text(group: Group) -> str:
     """A group's means and standard deviations, beside the published figures, for a terminal."""
     lines = [f"{group.title} (seeds {' '.join(str(run.config['seed']) for run in group.runs)})"]
-    scores = group.scores()
+    scores = group_table(group)
     table = {"": list(next(iter(scores.values())))}
     table |= {model: list(map(_cell, row.values())) for model, row in scores.items()}
     widths = [max(map(len, column)) for column in zip(*table.values(), strict=True)]

@@ -23,7 +23,7 @@ def fit_rule_set(
 ) -> RuleSet:
     """Each candidate, fitted again on all of the rows or a larger sample of them.
 
-    The last is the ordinary model, which is only measured. So it is kept from the first fold.
+    The last is the normal model, which is only measured. So it is kept from the first fold.
     """
     target, train = sample.target, sample.folds.train[0]
     rows, wanted = (

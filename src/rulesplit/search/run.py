@@ -11,12 +11,18 @@ from rulesplit.search.proposals import Survey, best_on, differences, fewest
 from rulesplit.search.sample import Sample
 from rulesplit.search.scores import NEARLY_EXACT
 from rulesplit.search.selection import LESS_ACCURATE, MOST_RULES, SLACK, Selection, Selector
-from rulesplit.search.sharing import Sharing, has_room, shared_columns, train_together
+from rulesplit.search.sharing import (
+    GOOD_ENOUGH,
+    Sharing,
+    Training,
+    has_room,
+    shared_columns,
+    train_together,
+)
 from rulesplit.search.suspects import Suspects, find_suspects
 from rulesplit.search.targets import Classes
 from rulesplit.search.validation import Candidate, Validator
 from rulesplit.tables.schema import Name
-from rulesplit.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Settings:
     wanted: int | None = None
     tolerance: float = 0.025
     keep: Collection[Name] = ()
-    recipe: Recipe = field(default_factory=Recipe)
+    training: Training = field(default_factory=Training)
     device: str = "auto"
     seed: int = 0
 
@@ -36,8 +42,8 @@ class Outcome:
     """What a search chose.
 
     Attributes:
-        ordinary: a model on all columns, suspects too.
-        fallback: what predicts in place of the rules, if there are none or they trail `ordinary`.
+        normal: a model on all columns, suspects too.
+        fallback: what predicts in place of the rules, if there are none or they trail `normal`.
         trials: each set of rules that was trained together, with the rules that stood beside it.
     """
 
@@ -46,7 +52,7 @@ class Outcome:
     selection: Selection
     suspects: Suspects
     signal: bool
-    ordinary: Candidate
+    normal: Candidate
     fallback: Candidate | None
     trials: list[tuple[list[Candidate], Sharing]]
 
@@ -78,15 +84,15 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     selection.partial = [each for each in selection.partial if shared.isdisjoint(each.columns)]
 
     everything = selector.offer([*pool, *(each.inputs[0] for each in alone)])
-    ordinary, fallback, signal = best_on(everything, survey), None, bool(selection.rules)
+    normal, fallback, signal = best_on(everything, survey), None, bool(selection.rules)
     if not selection.rules and not settings.wanted:
         fallback = validate([])
-    elif alone and not validate.keeps_up(_mean(selection.rules, validate), ordinary, tolerance / 2):
+    elif alone and not validate.keeps_up(_mean(selection.rules, validate), normal, tolerance / 2):
         fallback = fewest(everything, survey, SLACK * tolerance)
 
     if settings.wanted and len(selection.rules) < settings.wanted:
         _fill_up(selection, settings.wanted, selector)
-    return Outcome(validate, survey, selection, suspects, signal, ordinary, fallback, trials)
+    return Outcome(validate, survey, selection, suspects, signal, normal, fallback, trials)
 
 
 def _fill_up(selection: Selection, wanted: int, selector: Selector) -> None:
@@ -114,7 +120,7 @@ def _share_columns(
         likely = rule.quality > NEARLY_EXACT and not selection.stand_ins.get(rule)
         if not columns or not (settings.wanted or (likely and has_room(columns, validate))):
             continue
-        attempts = settings.recipe.attempts
+        attempts = settings.training.attempts
         for count in range(2, min(len(columns), most - len(beside)) + 1):
             progress(f"Training {count} rules on {len(columns)} shared columns")
             trial = _trial(rule, columns, count, attempts, validate, settings)
@@ -144,12 +150,12 @@ def _trial(
     tolerance = settings.tolerance * (2 if settings.wanted else 1)  # the user has counted the rules
     trials = []
     for name, share in (("ensemble", attempts - attempts // 2), ("again", attempts // 2)):
-        recipe = replace(settings.recipe, attempts=share)
-        trial = train_together(columns, count, validate, recipe, settings.device, name)
+        training = replace(settings.training, attempts=share)
+        trial = train_together(columns, count, validate, training, settings.device, name)
         if not all(validate.keeps_up(each, rule, tolerance) for each in trial.members):
             trial = replace(trial, objection=LESS_ACCURATE)
         trials.append(trial)
-        if attempts == 1 or trial.objection or trial.objective <= recipe.good_enough:
+        if attempts == 1 or trial.objection or trial.objective <= GOOD_ENOUGH:
             break
     return min(trials, key=lambda each: (bool(each.objection), each.objective))
 

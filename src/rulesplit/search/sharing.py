@@ -1,23 +1,46 @@
 """Rules that read the same columns, by local independence training. Only this step needs torch."""
 
-from dataclasses import asdict, dataclass, replace
+import warnings
+from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from rulesplit.arrays import Floats
+from rulesplit.errors import RuleSplitError, require_count, require_number
 from rulesplit.search import boosting
 from rulesplit.search.dependence import ONE_SIGNAL, correlations, is_measured
 from rulesplit.search.predictors import Network
 from rulesplit.search.proposals import Survey
 from rulesplit.search.validation import Candidate, Validator
-from rulesplit.training.recipe import Recipe
+from rulesplit.training.devices import choose_device
 
 MOST_COLUMNS = 12
 FEW_ROWS = 1000  # too few to show a tie
 APART = 0.1  # of the shuffled rows. Two rules that are both right must differ on so many
 MOST_COS2 = 0.1
 PRIOR = 0.3  # weight decay times the number of rows, so that small tables get smooth rules
+GOOD_ENOUGH = 0.02  # the objective that ends the attempts
+
+
+@dataclass(frozen=True)
+class Training:
+    """The estimator's settings for `LocalIndependence`, checked without importing torch."""
+
+    lam: float = 1.0
+    correlation_weight: float = 3.0
+    width: int = 64
+    steps: int = 3000
+    learning_rate: float = 1e-2
+    attempts: int = 6
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if name in ("width", "steps", "attempts"):
+                require_count(name, value)
+            else:
+                require_number(name, value, positive=name == "learning_rate")
 
 
 def shared_columns(rule: Candidate, taken: set[int], survey: Survey) -> list[int]:
@@ -67,25 +90,29 @@ class Sharing:
 
 
 def train_together(
-    columns: list[int], count: int, validate: Validator, recipe: Recipe, device: str, name: str
+    columns: list[int], count: int, validate: Validator, training: Training, device: str, name: str
 ) -> Sharing:
     """Training is too slow to repeat for each fold, so these are scored on the first alone."""
-    from rulesplit.data.modules import RowsDataModule
-    from rulesplit.training.fit import fit_ensemble
+    from torch.optim import Adam
+
+    from rulesplit.data.rows import RowsDataModule
+    from rulesplit.training.fit import Method, fit_ensemble
     from rulesplit.training.runtime import Runtime
 
     sample = validate.sample
     x, train, held = sample.x[:, columns], sample.folds.train[0], sample.folds.fold == 0
     data = RowsDataModule(x[train], sample.y[train], seed=sample.seed)
-    recipe, decay = replace(recipe, n_members=count), PRIOR / train.sum()
-    fit = fit_ensemble(recipe, data, sample.seed, Runtime(device), name=name, weight_decay=decay)
+    adam = partial(Adam, weight_decay=PRIOR / train.sum())
+    method = Method(n_members=count, optimizer=adam, good_enough=GOOD_ENOUGH, **asdict(training))
+    try:
+        device = choose_device(device)
+    except RuleSplitError as error:  # only `auto` gets this far, and these networks are small
+        warnings.warn(f"training on the CPU: {error}", stacklevel=1)
+        device = "cpu"
+    fit = fit_ensemble(method, data, sample.seed, Runtime(device), name)
     ensemble = fit.ensemble
     weights = {name: values.numpy() for name, values in ensemble.state_dict().items()}
-    checkpoint = {
-        "recipe": asdict(ensemble.recipe),
-        "n_features": len(columns),
-        "seed": ensemble.seed,
-    }
+    checkpoint = {"architecture": ensemble.architecture}
     log_odds, shuffled = ensemble.log_odds(x), ensemble.log_odds(sample.shuffled()[:, columns]) > 0
 
     def member(index: int) -> Candidate:
@@ -99,7 +126,7 @@ def train_together(
     least = min(float((a != b).mean()) for a, b in combinations(shuffled.T, 2))
     objections = {
         "two rules agree even on shuffled rows": least < APART,
-        "the rules' gradients are not orthogonal": ensemble.pairwise_cos2(x[held]).mean()
+        "the rules' gradients are not orthogonal": ensemble.dependence(x[held])[:, 0].mean()
         > MOST_COS2,
         "two rules read one signal": np.abs(
             np.triu(correlations(log_odds, validate.strata), 1)

@@ -2,38 +2,47 @@
 
 import io
 import zipfile
-from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pytorch_lightning as pl
 import torch
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import write_atomically
-from rulesplit.training.beta_vae import BetaVAE, VAERecipe
+from rulesplit.training.beta_vae import BetaVAE
 from rulesplit.training.ensemble import Ensemble, MemberFactory
-from rulesplit.training.peers import make_ensemble
-from rulesplit.training.recipe import Recipe
-from rulesplit.training.tables import TableEnsemble
+from rulesplit.training.format1 import MaskedEnsemble, migrate
 
-FORMAT = 1
+FORMAT = 2
 KINDS = {"ensemble": "an ensemble", "vae": "a VAE", "progress": "training in progress"}
 
 
 def save_ensemble(ensemble: Ensemble, path: Path) -> None:
-    """Write the weights, the box and the recipe."""
-    more = {"table": True} if isinstance(ensemble, TableEnsemble) else {}
-    custom = ensemble.custom_member
-    _save(path, "ensemble", ensemble, n_features=ensemble.n_features, custom_member=custom, **more)
+    """Write the weights and settings, in a file that `load_from_checkpoint` also reads."""
+    _save(
+        path,
+        "ensemble",
+        ensemble,
+        architecture=ensemble.architecture,
+        custom_member=ensemble.custom_member,
+        custom_forward=any(
+            getattr(type(ensemble), name) is not getattr(Ensemble, name)
+            for name in ("forward", "inputs")
+        ),
+    )
 
 
 def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ensemble:
-    """Read an ensemble for prediction. One trained with your own module needs `member` again."""
+    """Read any method's members, for prediction. Your own module needs `member` again."""
     saved = read_checkpoint(Path(path), "ensemble")
     if saved.get("custom_member") and member is None:
         raise RuleSplitError(
             f"{path} holds custom modules: pass member=, a function that makes one"
         )
+    if saved.get("custom_forward"):  # a name in a file is never imported
+        raise RuleSplitError(f"{path} needs its own class: {saved['method']}.load_from_checkpoint")
     try:
         return restore_ensemble(saved, member)
     except RuntimeError as error:
@@ -42,17 +51,19 @@ def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ense
 
 def restore_ensemble(saved: dict[str, Any], member: MemberFactory | None = None) -> Ensemble:
     """The ensemble that the content of a checkpoint describes."""
-    recipe = Recipe(**saved["recipe"])
+    saved, state = migrate(saved) if "recipe" in saved else saved, saved["state_dict"]
     if saved.get("table"):
-        ensemble: Ensemble = TableEnsemble(recipe, saved["state_dict"])
+        ensemble: Ensemble = MaskedEnsemble(saved["recipe"]["width"], state)
     else:
-        ensemble = make_ensemble(recipe, saved["n_features"], saved["seed"], member)
-    ensemble.load_state_dict(saved["state_dict"])
+        ensemble = Ensemble(**saved["architecture"], member=member)
+    ensemble.hparams.update(saved.get("hyper_parameters", {}))
+    ours = "members.", "box.", "target.", "spread"  # a method may have further weights
+    ensemble.load_state_dict({name: state[name] for name in state if name.startswith(ours)})
     return ensemble.eval()
 
 
 def save_vae(vae: BetaVAE, path: Path) -> None:
-    """Write the encoder, the decoder and the recipe."""
+    """Write the encoder, the decoder and the settings."""
     _save(path, "vae", vae)
 
 
@@ -60,18 +71,23 @@ def load_vae(path: str | Path) -> BetaVAE:
     """Read a VAE, frozen and in evaluation mode."""
     saved = read_checkpoint(Path(path), "vae")
     try:
-        vae = BetaVAE(VAERecipe(**saved["recipe"]), saved["seed"])
+        vae = BetaVAE(**(migrate(saved) if "recipe" in saved else saved)["hyper_parameters"])
         vae.load_state_dict(saved["state_dict"])
     except (KeyError, TypeError, RuntimeError) as error:
-        raise RuleSplitError(f"{path} is damaged: its weights do not fit its recipe") from error
+        raise RuleSplitError(f"{path} is damaged: its weights do not fit its settings") from error
     if not all(weights.isfinite().all() for weights in vae.parameters()):
         raise RuleSplitError(f"{path} is damaged: its weights hold NaN or infinity")
     return vae.requires_grad_(False).eval()
 
 
-def _save(path: Path, kind: str, model: Ensemble | BetaVAE, **more: Any) -> None:
-    fields = {"recipe": asdict(model.recipe), **more, "seed": model.seed}
-    write_checkpoint(path, kind, {**fields, "state_dict": model.state_dict()})
+def _save(path: Path, kind: str, model: pl.LightningModule, **more: Any) -> None:
+    content = {
+        "method": f"{type(model).__module__}.{type(model).__qualname__}",
+        "pytorch-lightning_version": version("pytorch-lightning"),
+        "hyper_parameters": dict(model.hparams),
+        "state_dict": model.state_dict(),
+    }
+    write_checkpoint(path, kind, content | more)
 
 
 def write_checkpoint(path: Path, kind: str, content: dict[str, Any]) -> None:
@@ -95,8 +111,8 @@ def read_checkpoint(path: Path, kind: str) -> dict[str, Any]:
         raise RuleSplitError(f"{path} is damaged, or is not a rulesplit checkpoint") from error
     if not isinstance(saved, dict) or "format" not in saved:
         raise RuleSplitError(f"{path} is not a rulesplit checkpoint of {KINDS[kind]}")
-    if saved["format"] != FORMAT:
-        raise RuleSplitError(f"{path} has format {saved['format']}; this version reads {FORMAT}")
+    if (written := saved["format"]) not in (1, FORMAT):
+        raise RuleSplitError(f"{path} has format {written}; this version reads up to {FORMAT}")
     if (found := saved.get("kind", "ensemble")) != kind:
         raise RuleSplitError(f"{path} holds {KINDS.get(found, repr(found))}, not {KINDS[kind]}")
     return saved

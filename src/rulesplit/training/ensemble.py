@@ -1,34 +1,27 @@
-"""Local independence training (Ross, Pan and Doshi-Velez 2018, arXiv 1806.08716)."""
+"""The one ensemble module. A method is a subclass that writes its own `training_step`."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from rulesplit.data.modules import Batch, RowsDataModule, ScoredBatch
-from rulesplit.data.problems import Floats
-from rulesplit.errors import RuleSplitError
-from rulesplit.nn.independence import (
-    local_mutual_information,
-    mean_over_pairs,
-    squared_cosines,
-    summed_cos2,
-    summed_squared_correlation,
-)
-from rulesplit.nn.members import Members, ModuleMembers, StackedMLP
+from rulesplit.arrays import Floats
+from rulesplit.data.rows import RowsDataModule
+from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
+from rulesplit.nn.independence import local_mutual_information, mean_over_pairs, squared_cosines
+from rulesplit.nn.members import ACTIVATIONS, Members, ModuleMembers, SharedTrunk, StackedMLP
 from rulesplit.nn.scaling import Box
+from rulesplit.nn.targets import make_target
 from rulesplit.seeds import derive_seed
-from rulesplit.training.recipe import Recipe
-from rulesplit.training.watched import WatchedModule
+from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule
 
 CHUNK = 1024  # rows scored at a time, which bounds memory
 
 MemberFactory = Callable[[], nn.Module]
+Terms = dict[str, Tensor]
 
 
 def member_names(count: int) -> list[str]:
@@ -36,98 +29,150 @@ def member_names(count: int) -> list[str]:
     return [f"member_{i + 1}" for i in range(count)]
 
 
-class Loss(NamedTuple):
-    """A loss, its unweighted terms, and any results that logging can use again."""
+class Batch(NamedTuple):
+    """What a `training_step` gets. Rows are in the data's own units."""
 
-    total: Tensor
-    terms: dict[str, Tensor]
-    log_odds: Tensor | None = None  # (M, B)
-    gradients: Tensor | None = None  # (M, B + probes, D)
+    x: Tensor  # (B, D)
+    y: Tensor  # (B,)
+    rows: Tensor  # (B,), their places in the training set
+    probes: Tensor  # (P, D), points without a label
+    step: int
+    lam: float  # λ at this step
 
 
-class Ensemble(WatchedModule):
-    """M classifiers that each fit the labels, with input gradients pushed to be orthogonal.
+class Ramp:
+    """A weight that rises from 0 between two fractions of training.
 
-    Rows go in with their own units. Members are stacked networks, unless `member` makes
-    modules of another kind. Call `adapt_to` before training.
+    >>> [Ramp("lam", 2, [0.25, 0.75])(done) for done in (0.1, 0.5, 0.9)]
+    [0.0, 1.0, 2.0]
+    """
+
+    def __init__(self, name: str, weight: float, ramp: Sequence[float]) -> None:
+        self.weight, key = require_number(name, weight), f"{name.removesuffix('_weight')}_ramp"
+        bounds = [require_number(key, each) for each in ramp] if np.ndim(ramp) == 1 else []
+        if len(bounds) != 2 or not bounds[0] <= bounds[1] <= 1:
+            raise RuleSplitError(f"{key} must be [start, end] with 0 ≤ start ≤ end ≤ 1, got {ramp}")
+        self.start, self.end = bounds
+
+    def __call__(self, done: float) -> float:
+        if done >= self.end:
+            return self.weight
+        return (
+            0.0
+            if done <= self.start
+            else self.weight * ((done - self.start) / (self.end - self.start))
+        )
+
+
+class Ensemble(ScheduledModule):
+    """M members with their scaling, probes and logs, for any kind of target.
+
+    docs/configuration.md describes the settings. `classes` is empty for a numeric target. Call
+    `adapt_to` before training. A `training_step` must depend on its batch alone: it is also
+    called outside training, to compare restarts.
+
+    >>> Ensemble(n_features=8, n_members=3)(torch.zeros(5, 8)).shape
+    torch.Size([3, 5])
     """
 
     spread: Tensor | None
     unlabelled: Tensor | None
     remedy = "a lower learning_rate or lam"
-    weight_decay = 0.0
 
     def __init__(
         self,
-        recipe: Recipe,
         n_features: int,
+        classes: Sequence[Any] = (0, 1),
         seed: int = 0,
+        *,
+        n_members: int = 2,
         member: MemberFactory | None = None,
+        layout: str = "stacked",
+        width: int = 64,
+        activation: str = "quadratic",
+        start: str = "dense",
+        logits: int = 1,
+        rescale: bool = True,
+        gradient_weights: str = "varying",
+        steps: int = 3000,
+        learning_rate: float = 1e-2,
+        schedule: str = "one_cycle",
+        optimizer: str | MakeOptimizer = "adam",
+        lam: float = 1.0,
+        lam_ramp: Sequence[float] = (0.1, 0.4),
+        probes: int = 256,
     ) -> None:
-        super().__init__()
-        self.recipe, self.n_features, self.seed = recipe, n_features, seed
-        self.box = Box(n_features, recipe.rescale)
-        self.custom_member = member is not None
-        generator = torch.Generator().manual_seed(derive_seed(seed, "weights"))
-        self.members = self.make_members(generator, member)
-        by_spread = recipe.gradient_weights == "spread"
+        super().__init__(steps, learning_rate, schedule, optimizer)
+        require_choice("layout", layout, ("stacked", "trunk", "separate"))
+        require_choice("activation", activation, tuple(ACTIVATIONS))
+        require_choice("start", start, ("dense", "columns"))
+        require_choice("logits", logits, (1, 2))
+        require_choice("rescale", rescale, (True, False))
+        require_choice("gradient_weights", gradient_weights, ("varying", "spread", "equal"))
+        self.n_features, self.classes, self.seed = n_features, list(classes), seed
+        self.n_members = require_count("n_members", n_members)
+        self.lam, self.n_probes = Ramp("lam", lam, lam_ramp), require_count("probes", probes, 0)
+        self.gradient_weights, self.custom_member = gradient_weights, member is not None
+        self.architecture = {  # all that prediction needs, beside the weights
+            **{"n_features": n_features, "classes": self.classes, "n_members": self.n_members},
+            **{"layout": layout, "width": require_count("width", width), "logits": logits},
+            **{"activation": activation, "rescale": rescale, "gradient_weights": gradient_weights},
+        }
+        self.target, self.box = make_target(len(classes)), Box(n_features, rescale)
+        generator, outputs = torch.Generator(), self.target.outputs
+        generator.manual_seed(derive_seed(seed, "weights"))
+
+        def networks(count: int) -> StackedMLP:
+            kind = SharedTrunk if layout == "trunk" else StackedMLP
+            made = kind(count, n_features, width, activation, generator, max(logits, outputs))
+            if start == "columns":
+                made.start_on_columns(generator)
+            return made
+
+        if member is None and layout == "separate":
+            member = lambda: nn.Sequential(networks(1), nn.Flatten(0, 1))  # noqa: E731
+        self.members: Members = (
+            ModuleMembers((member() for _ in range(n_members)), outputs)
+            if member
+            else networks(n_members)
+        )
+        by_spread = gradient_weights == "spread"
         self.register_buffer("spread", torch.ones(n_features) if by_spread else None)
         self.register_buffer("unlabelled", None, persistent=False)
-
-    @property
-    def total_steps(self) -> int:
-        return self.recipe.steps
-
-    def make_members(self, generator: torch.Generator, member: MemberFactory | None) -> Members:
-        if member is None:
-            return self.stacked(self.recipe.n_members, generator)
-        return ModuleMembers(member() for _ in range(self.recipe.n_members))
-
-    def stacked(self, count: int, generator: torch.Generator) -> StackedMLP:
-        """`count` of the recipe's networks."""
-        recipe = self.recipe
-        shape = count, self.n_features, recipe.width
-        networks = StackedMLP(*shape, recipe.activation, generator, recipe.logits)
-        if recipe.start == "columns":
-            networks.start_on_columns(generator)
-        return networks
 
     def adapt_to(self, data: RowsDataModule) -> None:
         """Take from the data the box, each column's spread, and any unlabelled rows."""
         self.box.fit(data.x, data.slack)
+        self.target.fit(torch.from_numpy(data.y))
         if self.spread is not None:
             self.spread.copy_(self.box.spread(data.x))
         self.unlabelled = None if data.unlabelled is None else torch.from_numpy(data.unlabelled)
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        """Equation 2, Σ_m BCE(z_m, y) + λ Σ_{a<b} cos²(∇ₓz_a, ∇ₓz_b), as a mean over rows."""
-        loss = self.step_loss(batch, self.global_step)
-        if self.time_to_log(loss.total):
-            self._log_step(loss, *batch[:2])
-        return loss.total
+    def forward(self, x: Tensor) -> Tensor:
+        """Rows (B, D) -> each member's log-odds or number (M, B), or its logits (M, B, classes)."""
+        z: Tensor = self.members(self.inputs(x))
+        return z
 
-    def step_loss(self, batch: Batch, step: int) -> Loss:
-        """`loss` with this step's probes and weights."""
-        x, y, _ = batch
-        probes = self.probes(self.recipe.probes, self.seed + step)
-        return self.loss(x, y, probes, *self.recipe.weights(step))
+    def inputs(self, x: Tensor) -> Tensor:
+        """Rows as the members see them."""
+        scaled: Tensor = self.box(x)
+        return scaled.to(self.dtype)
 
-    def loss(self, x: Tensor, y: Tensor, probes: Tensor, lam: float, weight: float) -> Loss:
-        """The paper's loss on labelled rows; with `probes`, our two terms on those points too."""
-        parts = [len(x), len(probes)]
-        z, gradients = self._with_gradients(torch.cat([x, probes]))  # (M, B), (M, B, D)
-        z_rows, z_probes = z.split(parts, dim=1)
-        cos2_rows, cos2_probes = summed_cos2(gradients).split(parts)
+    def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs, and their gradients (M, B, D) in the scaled rows."""
+        z, gradients = self.members.with_gradients(self.inputs(x))
+        if self.gradient_weights == "equal":
+            return z, gradients
+        # A gradient along a constant column costs nothing, and would buy orthogonality for free.
+        return z, gradients * (self.box.varies if self.spread is None else self.spread)
 
-        fit = F.binary_cross_entropy_with_logits(z_rows, y.expand_as(z_rows)) * len(z)
-        terms = {"cross_entropy": fit, "penalty": cos2_rows.mean()}
-        total = fit + lam * terms["penalty"]
+    def label_loss(self, z: Tensor, y: Tensor) -> Tensor:
+        """Cross-entropy or squared error: a mean over rows, summed over members."""
+        return self.target.loss(z, y).sum() / len(y)
 
-        if len(probes):
-            terms["probe_penalty"] = cos2_probes.mean()
-            terms["correlation"] = summed_squared_correlation(z_probes.sigmoid())
-            total = total + lam * terms["probe_penalty"] + weight * terms["correlation"]
-        return Loss(total, terms, z_rows, gradients)
+    def progress(self, step: int) -> float:
+        """The fraction of `steps` that is done."""
+        return step % self.steps / self.steps
 
     def probes(self, count: int, seed: int) -> Tensor:
         """Points away from the labelled rows: unlabelled rows if there are any, or of the box."""
@@ -137,75 +182,57 @@ class Ensemble(WatchedModule):
         rows = torch.randint(len(self.unlabelled), [count], generator=generator, device=self.device)
         return self.unlabelled[rows]
 
-    def validation_step(self, batch: ScoredBatch, batch_idx: int) -> None:
-        """Log each member's accuracy on each true rule. Nothing in training reads these."""
+    def batch(self, rows: Sequence[Tensor], step: int) -> Batch:
+        """Labelled rows with their labels and places, and this step's probes and λ."""
+        probes = self.probes(self.n_probes, self.seed + step)
+        x, y, places = rows
+        return Batch(x, y, places, probes, step, self.lam(self.progress(step)))
+
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+        """Training rows are there already, and test rows go a chunk at a time."""
+        return self.batch(batch, self.global_step) if self.trainer.training else batch
+
+    def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
+        """Log each member's score on each true rule. Nothing in training reads these."""
         x, labels = batch
-        predicted = torch.cat([self(rows) > 0 for rows in x.split(CHUNK)], dim=1)  # (M, N)
-        for member, row in zip(member_names(len(predicted)), predicted, strict=True):
+        for member, predicted in zip(member_names(self.n_members), self.predict(x).T, strict=True):
             for rule, truth in labels.items():
-                accuracy = (row == truth).float().mean()
-                self.log(f"rule_accuracy/{member}/{rule}", accuracy, batch_size=len(x))
+                score = self.target.score(predicted, truth.numpy())
+                self.log(f"rule_accuracy/{member}/{rule}", score, batch_size=1)
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        rate, decay = self.recipe.learning_rate, self.weight_decay
-        adam = torch.optim.Adam(self.parameters(), rate, weight_decay=decay, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(adam, self.recipe.rate_factor)
-        return {"optimizer": adam, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+    def measures(self, batch: Batch) -> dict[str, Tensor | float]:
+        cos2, information = self.dependence(batch.x).mean(0)
+        values = {"lam": batch.lam, "cos2": cos2, "local_mi": information}
+        predictions = self.predict(batch.x).T
+        for member, predicted in zip(member_names(self.n_members), predictions, strict=True):
+            values[f"accuracy/{member}"] = self.target.score(predicted, batch.y.numpy(force=True))
+        return values
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Rows (B, D) -> each member's log-odds (M, B)."""
-        log_odds: Tensor = self.members(self.box(x).to(self.dtype))
-        return log_odds
+    def log_odds(self, x: ArrayLike) -> Floats:
+        """Each member's log-odds (N, M), or its logits (N, M, classes), for any number of rows."""
+        return self._in_chunks(x, lambda rows: self(rows).transpose(0, 1).double())
 
-    def log_odds(self, x: Floats) -> NDArray[np.float64]:
-        """Each member's log-odds (N, M), for any number of rows."""
-        return self._score(x, lambda rows: self(rows).transpose(0, -1))
+    def predict(self, x: ArrayLike) -> NDArray[Any]:
+        """Each member's answer (N, M): a position in `classes`, or a number."""
+        return self._in_chunks(x, lambda rows: self.target.predict(self(rows)).T)
 
-    def pairwise_cos2(self, x: Floats, as_information: bool = False) -> NDArray[np.float64]:
-        """The mean over pairs of cos², or of Equation 1's nats, at each row (N,)."""
+    def dependence(self, x: ArrayLike) -> Floats:
+        """The means over pairs of cos² and of Equation 1's nats, at each row: (N, 2)."""
 
         def measure(rows: Tensor) -> Tensor:
-            cos2 = squared_cosines(self._with_gradients(rows)[1])
-            return mean_over_pairs(local_mutual_information(cos2) if as_information else cos2)
+            cos2 = squared_cosines(self.with_gradients(rows)[1])
+            return mean_over_pairs(torch.stack([cos2, local_mutual_information(cos2)], 1)).double()
 
-        return self._score(x, measure)
-
-    @torch.no_grad()
-    def objective(self, x: Tensor, y: Tensor, probes: Tensor) -> float:
-        """The training loss at full weights, divided by M. Restarts are compared by it."""
-        loss = self.loss(x, y, probes, self.recipe.lam, self.recipe.correlation_weight).total
-        self.require_finite(loss, self.recipe.steps)
-        return float(loss) / self.recipe.n_members
-
-    def _with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        z, gradients = self.members.with_gradients(self.box(x).to(self.dtype))
-        if self.recipe.gradient_weights == "equal":
-            return z, gradients
-        # A gradient along a constant column costs nothing, and would buy orthogonality for free.
-        return z, gradients * (self.box.varies if self.spread is None else self.spread)
+        return self._in_chunks(x, measure)
 
     @torch.no_grad()
-    def _score(self, x: Floats, function: Callable[[Tensor], Tensor]) -> NDArray[np.float64]:
-        x = np.require(x, np.float64, ["C", "W"])
-        if x.shape[1:] != (self.n_features,):
-            raise RuleSplitError(f"expected rows of {self.n_features} columns, got shape {x.shape}")
-        chunks = torch.from_numpy(x).split(CHUNK)
-        return torch.cat([function(rows.to(self.device)).cpu() for rows in chunks]).double().numpy()
-
-    @torch.no_grad()
-    def _log_step(self, loss: Loss, x: Tensor, y: Tensor) -> None:
-        z, gradients = loss.log_odds, loss.gradients
-        if z is None or gradients is None:
-            z, gradients = self._with_gradients(x)
-        cos2 = squared_cosines(gradients[:, : len(y)])
-        accuracy = ((z > 0) == y).float().mean(1)
-        values: dict[str, Tensor | float] = {
-            "loss": loss.total,
-            **loss.terms,
-            "lam": self.recipe.weights(self.global_step % self.recipe.steps)[0],
-            "cos2": mean_over_pairs(cos2).mean(),
-            "local_mi": mean_over_pairs(local_mutual_information(cos2)).mean(),
-        }
-        for member, value in zip(member_names(len(accuracy)), accuracy, strict=True):
-            values[f"accuracy/{member}"] = value
-        self.log_dict({f"train/{name}": value for name, value in values.items()})
+    def _in_chunks(self, x: ArrayLike, function: Callable[[Tensor], Tensor]) -> NDArray[Any]:
+        rows = x if torch.is_tensor(x) else torch.from_numpy(np.require(x, float, ["C", "W"]))
+        if rows.shape[1:] != (self.n_features,):
+            shape = tuple(rows.shape)
+            raise RuleSplitError(f"expected rows of {self.n_features} columns, got shape {shape}")
+        if not len(rows):
+            return np.empty((0, self.n_members))
+        return torch.cat(
+            [function(part.to(self.device)).cpu() for part in rows.split(CHUNK)]
+        ).numpy()

@@ -2,20 +2,82 @@
 
 import time
 from dataclasses import dataclass
+from inspect import signature
+from typing import Any
 
 import numpy as np
 import torch
 
-from rulesplit.data.modules import RowsDataModule
-from rulesplit.data.problems import Floats
-from rulesplit.errors import RuleSplitError
+from rulesplit.data.rows import RowsDataModule
+from rulesplit.errors import RuleSplitError, require_count, require_number
 from rulesplit.seeds import derive_seed
-from rulesplit.training.ensemble import Ensemble, MemberFactory
-from rulesplit.training.peers import make_ensemble
-from rulesplit.training.recipe import Recipe
+from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.local_independence import LocalIndependence
+from rulesplit.training.peers import RandomRestarts
 from rulesplit.training.runtime import Runtime
 
 JUDGING_ROWS = 4096
+FEW_COLUMNS = 4  # up to here, dense units lie near every axis
+
+
+class Method:
+    """A subclass of `Ensemble` with its `settings`, and when to train it again from the start.
+
+    >>> data = RowsDataModule([[0.0], [1.0]], [0, 1])
+    >>> Method(LocalIndependence, n_members=3, epochs=7).build(data).steps
+    7
+    """
+
+    def __init__(
+        self,
+        kind: type[Ensemble] = LocalIndependence,
+        *,
+        attempts: int = 3,
+        good_enough: float = 0.02,
+        epochs: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self.kind, self.settings = kind, settings
+        self.attempts = require_count("attempts", attempts)
+        self.good_enough = require_number("good_enough", good_enough)
+        self.epochs = None if epochs is None else require_count("epochs", epochs)
+
+    def build(self, data: RowsDataModule, seed: int = 0, attempt: int = 1) -> Ensemble:
+        """An untrained ensemble for this data. `epochs` become `steps`, and `auto` picks a start.
+
+        The two starts fail on different problems, so attempts take turns, the likelier first.
+        """
+        settings, n_features = dict(self.settings), data.x.shape[1]
+        if self.epochs:
+            settings["steps"] = self.epochs * data.steps_per_epoch
+        if settings.get("start", "auto") == "auto":
+            settings["start"] = ("columns", "dense")[(attempt + (n_features > FEW_COLUMNS)) % 2]
+        ensemble = self.kind(n_features=n_features, classes=data.classes, seed=seed, **settings)
+        ensemble.adapt_to(data)
+        if not ensemble.box.varies.any():
+            raise RuleSplitError("every column is constant, so there is no rule to learn")
+        try:
+            ensemble.dependence(data.x[:2])  # this also gives lazy modules their weights
+        except (RuntimeError, TypeError) as error:
+            raise RuleSplitError(
+                f"the member cannot be differentiated on rows of {n_features} columns: {error}"
+            ) from error
+        if not any(weights.requires_grad for weights in ensemble.parameters()):
+            raise RuleSplitError("the member has no weights to train")
+        return ensemble
+
+    def changed(self, **changes: Any) -> "Method":
+        restarts = {"attempts": self.attempts, "good_enough": self.good_enough}
+        return Method(self.kind, **{**restarts, "epochs": self.epochs, **self.settings, **changes})
+
+    def normal(self, **changes: Any) -> "Method":
+        """One such network, trained once on the labels alone."""
+        shared = signature(Ensemble).parameters.keys() - {"lam", "probes", "layout"}
+        settings = {name: value for name, value in self.settings.items() if name in shared}
+        settings |= {"n_members": 1, "attempts": 1}
+        settings["epochs"] = None if "steps" in changes else changes.pop("epochs", self.epochs)
+        changes.pop("epochs", None)
+        return Method(RandomRestarts, **settings | changes)
 
 
 @dataclass(frozen=True)
@@ -29,55 +91,48 @@ class Fitted:
 
 
 def fit_ensemble(
-    recipe: Recipe,
+    method: Method,
     data: RowsDataModule,
     seed: int = 0,
     runtime: Runtime | None = None,
-    member: MemberFactory | None = None,
     name: str = "ensemble",
     stream: str | None = None,
-    weight_decay: float = 0.0,
 ) -> Fitted:
     """Train from fresh weights until the objective is `good_enough`, at most `attempts` times.
 
-    The attempt with the lowest training objective wins. It is measured on training rows and
-    probes that are the same for every attempt, so no true rule takes part in the choice.
+    The attempt with the lowest objective wins, so no true rule takes part in the choice.
     `name` labels the logs. With `seed` it decides the first weights, unless `stream` is given.
     """
     runtime, started = runtime or Runtime(), time.process_time()
-    n_features = data.x.shape[1]
-    judging_seed = derive_seed(seed, "judging")
-    rows = np.random.default_rng(judging_seed).permutation(len(data.x))[:JUDGING_ROWS]
-    x, y = torch.from_numpy(data.x[rows]), torch.from_numpy(data.y[rows]).float()
-
     ensembles, objectives, earlier = {}, {}, 0.0
-    for attempt in range(1, recipe.attempts + 1):
+    for attempt in range(1, method.attempts + 1):
         stage = name if attempt == 1 else f"{name}_attempt_{attempt}"
         attempt_seed = derive_seed(seed, stream or name, attempt)
         with runtime.isolated(attempt_seed):
-            settled = recipe.for_attempt(attempt, n_features, data.steps_per_epoch)
-            ensemble = make_ensemble(settled, n_features, attempt_seed, member)
-            ensemble.weight_decay = weight_decay
-            ensemble.adapt_to(data)
-            _check_trainable(ensemble, data.x[:2])
-            earlier += runtime.fit(ensemble, data, ensemble.total_steps, stage)
+            ensembles[stage] = ensemble = method.build(data, attempt_seed, attempt)
+            earlier += runtime.fit(ensemble, data, stage)
             ensemble.cpu().eval().zero_grad()
-            probes = ensemble.probes(JUDGING_ROWS if recipe.probes else 0, judging_seed)
-            ensembles[stage], objectives[stage] = ensemble, ensemble.objective(x, y, probes)
-        if objectives[stage] <= recipe.good_enough:
+            objectives[stage] = objective(ensemble, data, seed)
+        if objectives[stage] <= method.good_enough:
             break
     chosen = min(objectives, key=objectives.__getitem__)
     return Fitted(ensembles[chosen], objectives, chosen, earlier + time.process_time() - started)
 
 
-def _check_trainable(ensemble: Ensemble, rows: Floats) -> None:
-    if not ensemble.box.varies.any():
-        raise RuleSplitError("every column is constant, so there is no rule to learn")
-    try:
-        ensemble.pairwise_cos2(rows)  # this also gives lazy modules their weights
-    except (RuntimeError, TypeError) as error:
+def objective(
+    ensemble: Ensemble, data: RowsDataModule, seed: int, count: int = JUDGING_ROWS
+) -> float:
+    """The last step's loss divided by M, on rows and probes that are the same for every attempt."""
+    seed, last = derive_seed(seed, "judging"), ensemble.total_steps - 1
+    rows = np.random.default_rng(seed).permutation(len(data.x))[:count]
+    batch = ensemble.batch([torch.from_numpy(a) for a in (data.x[rows], data.y[rows], rows)], last)
+    probes = ensemble.probes(count if ensemble.n_probes else 0, seed)
+    terms = ensemble.training_step(batch._replace(probes=probes), 0)
+    loss = terms.get("loss") if isinstance(terms, dict) else terms
+    if not torch.is_tensor(loss) or loss.numel() != 1 or not loss.requires_grad:
         raise RuleSplitError(
-            f"the member cannot be differentiated on rows of {ensemble.n_features} columns: {error}"
-        ) from error
-    if not any(weights.requires_grad for weights in ensemble.parameters()):
-        raise RuleSplitError("the member has no weights to train")
+            f"{type(ensemble).__name__}.training_step must return a dict whose `loss` is one "
+            "differentiable number"
+        )
+    ensemble.require_finite(loss, last + 1)
+    return loss.item() / ensemble.n_members

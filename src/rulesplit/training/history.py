@@ -16,13 +16,18 @@ Row = dict[str, float]  # logged values, with the number of their `step`, counte
 class Mirror(Protocol):
     """Somewhere else that shows what the files hold."""
 
+    logger: Logger
+
     def row(self, stage: str, row: Row) -> None: ...
 
     def image(self, stage: str, key: str, step: int, path: Path) -> None: ...
 
 
 class History(Logger):
-    """Writes `root/stage/metrics.csv`. After a resume, it goes on from the rows that are there."""
+    """Writes `root/stage/metrics.csv`. After a resume, it goes on from the rows that are there.
+
+    Lightning's CSVLogger would delete them, and a kill can leave its file half-written.
+    """
 
     def __init__(self, root: Path, stage: str, mirror: Mirror | None = None) -> None:
         super().__init__()
@@ -31,7 +36,10 @@ class History(Logger):
         lines = self.path.read_text("utf-8").splitlines() if self.path.exists() else []
         self.rows = [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(lines)]
         self._mirrored = 0
-        self._resuming = True
+
+    @property
+    def save_dir(self) -> str:
+        return str(self.path.parents[1])
 
     @property
     def name(self) -> str:
@@ -41,14 +49,22 @@ class History(Logger):
     def version(self) -> str:
         return ""
 
+    @property
+    def experiment(self) -> Any:
+        """That of the user's logger, such as TensorBoard's writer, for callbacks."""
+        return getattr(self.mirror and self.mirror.logger, "experiment", None)
+
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
         """The run folder has the settings already."""
 
+    def resume_at(self, step: int) -> None:
+        """Forget the steps after the last checkpoint, which are being done again."""
+        self.rows = [row for row in self.rows if row["step"] < step]
+
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        assert step is not None
-        if self._resuming:  # steps after the last checkpoint are being done again
-            self.rows, self._resuming = [row for row in self.rows if row["step"] < step], False
-        self.rows.append({"step": step} | {k: v for k, v in metrics.items() if k != "epoch"})
+        if step is None:  # from a callback
+            step = int(self.rows[-1]["step"]) if self.rows else 0
+        self.rows.append({"step": step} | {k: float(v) for k, v in metrics.items() if k != "epoch"})
 
         text = io.StringIO()
         writer = csv.DictWriter(text, sorted(set().union(*self.rows)))

@@ -1,33 +1,52 @@
 """Where and how loudly training runs, and the guards that keep Lightning out of global state."""
 
 import logging
+import os
+import random
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
-from pytorch_lightning.loggers import Logger
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.seed import isolate_rng
 from tqdm import tqdm
 
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
-from rulesplit.training.recipe import DEVICES
+from rulesplit.training.devices import choose_device
+from rulesplit.training.flags import require_honoured
+from rulesplit.training.history import History, Mirror
 from rulesplit.training.resume import AtomicIO, Checkpoints
+from rulesplit.training.scheduled import ScheduledModule, StepLogs
+
+_LOG_LEVELS = {
+    "pytorch_lightning": logging.ERROR,
+    "lightning_fabric": logging.ERROR,
+    "pytorch_lightning.callbacks": logging.INFO,  # these two speak only when a user asks
+    "pytorch_lightning.profilers": logging.INFO,
+}
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """Settings that leave the method alone. `logger` makes one for each named stage of a run.
+    """Settings that leave the method alone.
 
-    With a `progress` folder, each stage keeps a checkpoint there, and goes on from any it finds.
+    Attributes:
+        flags: further arguments for Lightning's Trainer.
+        callbacks: makes the user's callbacks, afresh for each stage of a run.
+        history: a folder for each stage's logs, which `mirror` also gets.
+        progress: a folder for each stage's checkpoint. A stage goes on from any that it finds.
     """
 
     accelerator: str = "auto"
@@ -36,26 +55,30 @@ class Runtime:
     validations: int = 10
     progress_bar: bool = False
     checkpoint_seconds: float = 30
-    logger: Callable[[str], Logger] | None = None
+    flags: Mapping[str, Any] = field(default_factory=dict)
+    callbacks: Callable[[], list[pl.Callback]] = list
+    history: Path | None = None
+    mirror: Mirror | None = None
     progress: Path | None = None
 
     def __post_init__(self) -> None:
-        require_choice("accelerator", self.accelerator, DEVICES)
         require_choice("progress_bar", self.progress_bar, (True, False))
-        if self.accelerator == "cuda" and not torch.cuda.is_available():
-            raise RuleSplitError("cuda was asked for, but torch finds no CUDA device")
         if self.threads is not None:
             require_count("threads", self.threads)
         require_count("log_points", self.log_points)
         require_count("validations", self.validations)
         require_number("checkpoint_seconds", self.checkpoint_seconds)
+        require_honoured(self.flags, added := self.callbacks(), self.device)
+        if self.flags or added:
+            try:
+                with self.isolated(0):
+                    self._trainer(1, added, False)
+            except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
+                raise RuleSplitError(f"trainer: {error}") from error
 
-    @property
+    @cached_property
     def device(self) -> str:
-        """`cpu` or `cuda`. Lightning's own choice could be Apple's MPS, which lacks float64."""
-        if self.accelerator == "auto":
-            return "cuda" if torch.cuda.is_available() else "cpu"
-        return self.accelerator
+        return choose_device(self.accelerator)
 
     def describe(self) -> dict[str, Any]:
         """The card and the number of threads, for a run's metrics. Call it inside `isolated`."""
@@ -68,10 +91,10 @@ class Runtime:
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-            for name in ("pytorch_lightning", "lightning_fabric"):
+            for name, level in _LOG_LEVELS.items():
                 logger = logging.getLogger(name)
                 stack.callback(logger.setLevel, logger.level)
-                logger.setLevel(logging.ERROR)
+                logger.setLevel(level)
             if self.threads is not None:
                 stack.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(self.threads)
@@ -80,39 +103,21 @@ class Runtime:
             torch.empty(24 << 20, dtype=torch.uint8)
             # Our code draws from its own generators. A user's module uses the global ones.
             stack.enter_context(isolate_rng(include_cuda=self.device == "cuda"))
+            random.seed(seed)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
             torch.default_generator.manual_seed(seed)
             if self.device == "cuda":
                 torch.cuda.manual_seed(seed)
             yield
 
-    def fit(
-        self, module: pl.LightningModule, data: pl.LightningDataModule, steps: int, stage: str
-    ) -> float:
-        """Train up to `steps` steps, validating only if there is a logger to hear of it.
-
-        Return the CPU seconds that earlier processes spent on this stage.
-        """
-        callbacks: list[pl.Callback] = [_Progress(stage)] if self.progress_bar else []
+    def fit(self, module: ScheduledModule, data: pl.LightningDataModule, stage: str) -> float:
+        """Train one stage. Return the CPU seconds that earlier processes spent on it."""
+        callbacks = [StepLogs(), *self.callbacks(), *[_Progress(stage)] * self.progress_bar]
         saver = self.progress and Checkpoints(
             self.progress / f"{stage}.ckpt", self.checkpoint_seconds
         )
-        trainer = pl.Trainer(
-            accelerator=self.device,
-            devices=1,
-            # Without this environment, SLURM's variables would start a distributed job.
-            plugins=[LightningEnvironment(), AtomicIO()],
-            max_steps=steps,
-            logger=self.logger(stage) if self.logger else False,
-            log_every_n_steps=max(1, steps // self.log_points),
-            limit_val_batches=None if self.logger else 0,
-            val_check_interval=max(1, steps // self.validations),
-            check_val_every_n_epoch=None,
-            num_sanity_val_steps=0,
-            callbacks=[*callbacks, saver] if saver else callbacks,
-            enable_progress_bar=False,
-            enable_checkpointing=False,
-            enable_model_summary=False,
-        )
+        logger = History(self.history, stage, self.mirror) if self.history else False
+        trainer = self._trainer(module.total_steps, callbacks + ([saver] if saver else []), logger)
         saved = saver.path if saver and saver.path.exists() else None
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         main = threading.current_thread() is threading.main_thread()
@@ -125,6 +130,8 @@ class Runtime:
                 raise SIGTERMException
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's status would be 0
+        except MisconfigurationException as error:
+            raise RuleSplitError(f"trainer: {error}") from error
         except SystemExit as stop:
             # After Ctrl-C Lightning exits and ignores further ones, which would break a notebook.
             if not isinstance(stop.__context__, KeyboardInterrupt):
@@ -137,6 +144,31 @@ class Runtime:
             # The trainer holds the training rows, which must not travel with a fitted model.
             module.trainer = data.trainer = None
         return saver.earlier_cpu_seconds if saver else 0.0
+
+    def _trainer(self, steps: int, callbacks: list[pl.Callback], logger: Any) -> pl.Trainer:
+        settings: dict[str, Any] = {
+            "devices": 1,
+            "log_every_n_steps": max(1, steps // self.log_points),
+            "limit_val_batches": None if logger else 0,  # nobody would hear of the scores
+            "val_check_interval": max(1, steps // self.validations),
+            "num_sanity_val_steps": 0,
+            "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),
+            "enable_model_summary": False,
+        }
+        return pl.Trainer(
+            accelerator=self.device,
+            # Without this environment, SLURM's variables would start a distributed job.
+            plugins=[LightningEnvironment(), AtomicIO()],
+            # Under SLURM, Lightning loads any hpc_ckpt_N.ckpt here, so it must be ours alone.
+            default_root_dir=self.history or os.devnull,
+            max_steps=steps,
+            check_val_every_n_epoch=None,
+            logger=logger,
+            callbacks=callbacks,
+            enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
+            inference_mode=False,  # a validation step may want input gradients
+            **settings | dict(self.flags),
+        )
 
 
 class _Progress(pl.Callback):

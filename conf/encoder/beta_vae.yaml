@@ -1,0 +1,2 @@
+_target_: rulesplit.paper.dsprites.frozen_vae
+path: ${data.vae}

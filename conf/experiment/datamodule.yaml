@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - override /data: datamodule
+
+task: rows
+baselines: null
+
+explain:
+  rows: 0

@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - override /data: table
+
+task: rows
+baselines: null
+
+explain:
+  rows: 0

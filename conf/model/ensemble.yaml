@@ -1,0 +1,23 @@
+# What every method shares, with the values of recipe=fast.
+_target_: ???
+n_members: 2
+member: null  # or any module, such as {_target_: torch.nn.Linear, in_features: 2, out_features: 1}
+width: 64
+activation: quadratic
+start: auto
+logits: 1
+rescale: true
+gradient_weights: varying
+
+steps: 3000
+epochs: null
+optimizer: adam  # or any, such as {_target_: torch.optim.SGD, momentum: 0.9}
+learning_rate: 1e-2
+schedule: one_cycle
+
+lam: 1.0
+lam_ramp: [0.1, 0.4]  # a penalty before the labels are fitted leaves members stuck near linear
+probes: 256
+
+attempts: 1
+good_enough: 0.02

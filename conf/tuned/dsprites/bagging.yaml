@@ -1,0 +1,3 @@
+# @package model
+activation: relu
+learning_rate: 1e-2

@@ -1,0 +1,3 @@
+# @package model
+activation: relu
+learning_rate: 3e-3

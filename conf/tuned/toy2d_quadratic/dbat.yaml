@@ -1,0 +1,3 @@
+# @package model
+activation: relu
+lam_ramp: [0.1, 0.4]

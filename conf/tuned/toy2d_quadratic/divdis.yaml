@@ -1,0 +1,3 @@
+# @package model
+activation: relu
+lam: 10

@@ -1,0 +1,2 @@
+# @package model
+learning_rate: 1e-3

@@ -1,0 +1,132 @@
+"""`experiment=table`: a user's table file, with a column of labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulesplit.arrays import Flags, Floats
+from rulesplit.data.arrays import file_source
+from rulesplit.data.rows import RowsDataModule
+from rulesplit.encoders.tables import numeric_features
+from rulesplit.errors import RuleSplitError, require_number, require_text
+from rulesplit.seeds import derive_seed
+from rulesplit.tables.files import Hints, open_table
+from rulesplit.tables.schema import as_text
+
+SPLITS = {
+    "train": ("train", "training", "0"),
+    "unlabelled": ("unlabelled", "unlabeled", "val", "valid", "validation", "1"),
+    "test": ("test", "2"),
+}
+Names = str | Sequence[str] | None
+
+
+class TableDataModule(RowsDataModule):
+    """Every other column is an input. Rows without a label are the unlabelled rows.
+
+    Args:
+        split: a column that says train, test or unlabelled. Without one, `test_share` of the
+            labelled rows are held out.
+        rules: columns with each true rule's label, for scoring. By default, the target.
+        groups: columns whose values make the groups of worst-group accuracy.
+        hints: what `find` takes for an ambiguous file, such as `{"encoding": "cp1250"}`.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        target: str,
+        split: str | None = None,
+        rules: Names = None,
+        groups: Names = None,
+        ignore: Names = None,
+        test_share: float = 0.2,
+        hints: dict[str, Any] | None = None,
+        seed: int = 0,
+        **settings: Any,
+    ) -> None:
+        location = Path(require_text("path", path)).expanduser()
+        file = open_table(location, [str(target)], Hints(**hints or {}))
+        [target], splits, rules, groups, ignore = (
+            [file.resolve(str(name)) for name in _listed(names)]
+            for names in (target, split, rules or target, groups, ignore)
+        )
+        roles: dict[str, str | None] = dict.fromkeys([*groups, *splits], "category")
+        roles |= dict.fromkeys([target, *rules], "label")
+        inputs = [name for name in file.cells if name not in (*roles, *ignore, *file.index)]
+        table = file.take(self.kinds(inputs) | roles)
+
+        labelled = table[target].notna().to_numpy()
+        if splits:
+            train, test = (_in_split(table[splits[0]], name) for name in ("train", "test"))
+        elif require_number("test_share", test_share) >= 1:
+            raise RuleSplitError(f"test_share must be below 1, got {test_share}")
+        else:  # copies of a row stay on one side
+            same = pd.factorize(pd.util.hash_pandas_object(table.drop(columns=roles), index=False))[
+                0
+            ]
+            draws = np.random.default_rng(derive_seed(seed, "split")).random(len(table))
+            test = labelled & (draws[same] < test_share)
+            train = ~test
+        if not (train := train & labelled).any():
+            raise RuleSplitError(f"{location} has no training row with a value for {target!r}")
+
+        x, scoring = self.encode(table.drop(columns=roles), train), dict[str, Any]()
+        if test.any():
+            truth = [_as_classes(table[rule], table[target], train, test) for rule in rules]
+            scoring = {"test_x": x[test], "test_y": np.stack(truth, 1), "rules": rules}
+        if test.any() and groups:
+            names = table.loc[test, groups].map(as_text).astype(str)
+            scoring["test_groups"] = [
+                ", ".join(map("{}={}".format, groups, r)) for r in names.values
+            ]
+        y, unlabelled = _plain(table.loc[train, target]), x[~train & ~test]
+        super().__init__(x[train], y, seed=seed, unlabelled=unlabelled, **scoring, **settings)
+        self.source = file_source(location) if location.is_file() else {}
+
+    def kinds(self, inputs: list[str]) -> dict[str, str | None]:
+        """The input columns to read, each as a kind, or as what it seems to be."""
+        if not inputs:
+            raise RuleSplitError("the table has no column left to predict from")
+        return dict.fromkeys(inputs)
+
+    def encode(self, inputs: pd.DataFrame, train: Flags) -> Floats:
+        x, self.features = numeric_features(inputs, train)
+        return x
+
+
+def _listed(names: Names) -> Sequence[str]:
+    return [] if names is None else names if isinstance(names, list | tuple) else [str(names)]
+
+
+def _in_split(cells: pd.Series, split: str) -> Flags:
+    words = cells.astype(object).map(lambda cell: as_text(cell).lower())
+    if len(odd := words[~words.isin(sum(SPLITS.values(), ()))]):
+        raise RuleSplitError(
+            f"column {cells.name!r} takes train, test or unlabelled, "
+            f"but row {odd.index[0]} has {odd.iloc[0][:40]!r}"
+        )
+    return np.asarray(words.isin(SPLITS[split]))
+
+
+def _as_classes(rule: pd.Series, target: pd.Series, train: Flags, test: Flags) -> NDArray[Any]:
+    """A rule's test labels. Values of its own stand for the class that they mostly go with."""
+    if rule[test].isna().any():
+        raise RuleSplitError(f"test row {rule[test].isna().idxmax()} has no {rule.name!r}")
+    if (rule.dtype.kind in "iuf" and target.dtype.kind in "iuf") or rule.name == target.name:
+        return _plain(rule[test])
+    if rule[test].isin(target[train]).all():
+        return _plain(rule[test])
+    usual = pd.crosstab(rule[train], target[train]).idxmax(axis=1)
+    return _plain(rule[test].astype(object).map(lambda value: usual.get(value, value)))
+
+
+def _plain(labels: pd.Series) -> NDArray[Any]:
+    values = labels.astype(object).infer_objects()
+    if values.dtype.kind == "f" and not (values % 1).any():
+        values = values.astype(int)
+    return np.asarray(values if values.dtype.kind in "biuf" else values.map(as_text))

@@ -1,1 +1,0 @@
-"""One run from start to end: build, train, score and write the folder."""

@@ -1,0 +1,66 @@
+"""The paper's Table 1: common classifiers, with scikit-learn's defaults of 2018."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from rulesplit.arrays import Floats, Ints
+from rulesplit.errors import require_choice, require_count
+from rulesplit.runs.ensemble_run import Data, EnsembleRun
+from rulesplit.seeds import derive_seed
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """Whether to fit them, and on how many of the training rows the SVM is fitted."""
+
+    enabled: bool = True
+    svm_rows: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("baselines.enabled", self.enabled, (True, False))
+        if self.svm_rows is not None:
+            require_count("svm_rows", self.svm_rows, minimum=100)
+
+    def fit(
+        self, x: Floats, y: Ints, seed: int, progress_bar: bool = False
+    ) -> Iterator[tuple[str, Any, float]]:
+        """Yield each one's name, the fitted model, and its accuracy on the rows that it saw."""
+        if not self.enabled:
+            return
+        from sklearn.ensemble import RandomForestClassifier  # these take a second to import
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.svm import SVC
+        from sklearn.tree import DecisionTreeClassifier
+
+        state = derive_seed(seed, "baselines")
+        models = {
+            "logistic_regression": LogisticRegression(solver="liblinear", random_state=state),
+            "decision_tree": DecisionTreeClassifier(random_state=state),
+            "random_forest": RandomForestClassifier(n_estimators=10, random_state=state),
+            "svm": SVC(gamma="auto", random_state=state),
+        }
+        for name in tqdm(models, desc="baselines", unit="model", disable=not progress_bar):
+            rows = self._svm_subset(y) if name == "svm" else slice(None)
+            model = models[name].fit(x[rows], y[rows])
+            yield name, model, float(model.score(x[rows], y[rows]))
+
+    def _svm_subset(self, y: Ints) -> NDArray[np.intp]:
+        # Its kernel is so narrow that away from the rows it predicts its intercept's sign,
+        # which a slightly uneven subset would flip.
+        half = None if self.svm_rows is None else self.svm_rows // 2
+        return np.sort(np.concatenate([np.flatnonzero(y == label)[:half] for label in (0, 1)]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunWithBaselines(EnsembleRun[Data]):
+    baselines: Baselines
+
+    def other_models(self) -> Iterator[tuple[str, NDArray[Any], float]]:
+        data, progress_bar = self.data, self.runtime.progress_bar
+        for name, model, accuracy in self.baselines.fit(data.x, data.y, self.seed, progress_bar):
+            yield name, model.predict(data.test_x), accuracy

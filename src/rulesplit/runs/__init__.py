@@ -1,0 +1,1 @@
+"""One run from start to end: its folder, lock, scores, loggers and sweep record."""

@@ -1,0 +1,103 @@
+"""What our LightningModules share: a number of steps, an optimiser and its schedule."""
+
+import json
+import math
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+
+from rulesplit.errors import DivergenceError, require_choice, require_count, require_number
+from rulesplit.nn.muon import Muon
+
+MakeOptimizer = Callable[..., torch.optim.Optimizer]
+OPTIMIZERS: dict[str, MakeOptimizer] = {"adam": torch.optim.Adam, "muon": Muon}
+SCHEDULES = "one_cycle", "trapezoid", "constant"
+
+
+class ScheduledModule(pl.LightningModule):
+    """A `training_step` returns `loss` and any other terms in a dict. They are logged for it.
+
+    The arguments of every subclass are saved as hyperparameters, if they are plain values.
+    `optimizer` is a name, or a function of the parameters and the learning rate.
+    """
+
+    remedy = "a lower learning_rate"
+
+    def __init__(
+        self, steps: int, learning_rate: float, schedule: str, optimizer: str | MakeOptimizer
+    ) -> None:
+        super().__init__()
+        self.steps = require_count("steps", steps)
+        self.learning_rate = require_number("learning_rate", learning_rate, positive=True)
+        require_choice("schedule", schedule, SCHEDULES)
+        if not callable(optimizer):
+            require_choice("optimizer", optimizer, tuple(OPTIMIZERS))
+        self.schedule = schedule
+        self.make_optimizer = optimizer if callable(optimizer) else OPTIMIZERS[optimizer]
+        self.save_hyperparameters(logger=False)
+        for name in list(self.hparams):
+            try:  # a checkpoint is read without pickle, so it can hold nothing else
+                self.hparams[name] = json.loads(json.dumps(self.hparams[name]))
+            except TypeError:
+                del self.hparams[name]
+
+    @property
+    def total_steps(self) -> int:
+        """A method that trains in turns has `steps` steps, and the whole schedule, in each."""
+        return self.steps
+
+    def rate_factor(self, step: int) -> float:
+        """The share of `learning_rate` at this step.
+
+        One cycle peaks at 30% of `steps`. A trapezoid rises for 200 steps; its last 40% falls.
+        """
+        step %= self.steps
+        done = step / self.steps
+        if self.schedule == "constant":
+            return 1.0
+        if self.schedule == "trapezoid":
+            return min(1, (step + 1) / 200, (1 - done) / 0.4)
+        if done < 0.3:
+            return 0.04 + 0.96 * math.sin(math.pi / 2 * done / 0.3) ** 2
+        return math.cos(math.pi / 2 * (done - 0.3) / 0.7) ** 2
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        make, fused = self.make_optimizer, signature(self.make_optimizer).parameters.get("fused")
+        # Under mixed precision, Lightning cannot clip the gradients of a fused optimiser.
+        mixed = self._trainer is not None and "mixed" in self.trainer.precision
+        options = {"fused": True} if fused and fused.default is None and not mixed else {}
+        optimizer = make(self.parameters(), self.learning_rate, **options)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, self.rate_factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def measures(self, batch: Any) -> dict[str, Tensor | float]:
+        """More values to log. They are computed only after the steps that are logged."""
+        return {}
+
+    def require_finite(self, loss: Tensor, step: int) -> None:
+        if not loss.isfinite():
+            raise DivergenceError(
+                f"the loss became non-finite (NaN or infinity) by step {step}; try {self.remedy}"
+            )
+
+
+class StepLogs(pl.Callback):
+    """Logs some steps, and notices a diverged loss then, so that no other step waits for a GPU."""
+
+    _loss_so_far: Tensor | float = 0.0
+
+    @torch.no_grad()
+    def on_train_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        self._loss_so_far += outputs["loss"]
+        done = trainer.global_step
+        if done % trainer.log_every_n_steps == 0 or done == trainer.max_steps:
+            pl_module.require_finite(self._loss_so_far, done)
+            values = outputs | pl_module.measures(batch)
+            pl_module.log_dict({f"train/{name}": value for name, value in values.items()})
