@@ -2,6 +2,7 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -88,3 +89,49 @@ def cli(monkeypatch, capsys, tmp_path):
         return status, out, err + message
 
     return run
+
+
+@pytest.fixture(scope="session")
+def features():
+    """Rows of 150 features in which two rules each have a direction, as an encoder's might."""
+
+    def draw(mix, hold=1.0, rules=2, classes=2):
+        rng = np.random.default_rng(100)
+        means = rng.normal(size=(rules, classes, 150)) * 0.27
+
+        def rows(count, apart):
+            labels = np.repeat(rng.integers(classes, size=(count, 1)), rules, axis=1)
+            free = rng.random(count) < apart / (1 - 1 / classes)
+            labels[free] = rng.integers(classes, size=(free.sum(), rules))
+            signal = sum(means[rule, labels[:, rule]] for rule in range(rules))
+            return signal + rng.normal(size=(count, 150)), labels
+
+        x, labels = rows(600, 1 - hold)
+        return x, labels[:, 0], rows(600, mix)[0], *rows(1000, 1 - 1 / classes)
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    """Folders of untrained models: one of timm's, and Hugging Face's for images and for texts."""
+    import timm
+    import transformers as hf
+
+    root = tmp_path_factory.mktemp("models")
+    torch.manual_seed(0)
+    model = timm.create_model("test_resnet")
+    (root / "timm").mkdir()
+    timm.models._hub.save_for_hf(model, root / "timm", safe_serialization=True)
+    size = {
+        "hidden_size": 40,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 8,
+    }
+    hf.ViTModel(hf.ViTConfig(image_size=32, **size)).save_pretrained(root / "vit")
+    hf.ViTImageProcessor().save_pretrained(root / "vit")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "food", "phone"]
+    hf.BertModel(hf.BertConfig(vocab_size=len(words), **size)).save_pretrained(root / "bert")
+    hf.BertTokenizer({word: i for i, word in enumerate(words)}).save_pretrained(root / "bert")
+    return root

@@ -12,7 +12,7 @@ import yaml
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.runs.folder import read_run
-from rulesplit.runs.format1 import migrate
+from rulesplit.runs.format1 import as_begun, migrate
 from rulesplit.runs.settings import differences
 from rulesplit.training.checkpoint import load_ensemble
 
@@ -90,5 +90,7 @@ def test_a_released_sweep_is_reported_and_goes_on(cli):
 
 @pytest.mark.parametrize("released", CONFIGS, ids=lambda each: each["command"])
 def test_every_released_experiment_recipe_and_method_has_its_released_settings(cli, released):
-    _, out, _ = cli("train", *released["command"].split(), "--cfg", "job", "--resolve")
-    assert not differences(migrate(released["config"]), yaml.safe_load(out))
+    steps = f"model.steps={json.dumps(released['config']['model']['steps'])}"  # some are now fewer
+    _, out, _ = cli("train", *released["command"].split(), steps, "--cfg", "job", "--resolve")
+    today = as_begun(yaml.safe_load(out), released["config"], typed=())
+    assert not differences(migrate(released["config"]), today)

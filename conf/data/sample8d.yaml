@@ -2,6 +2,8 @@ _target_: rulesplit.data.synthetic.ProblemDataModule
 problem: toy8d
 rows_per_class: 25000
 test_rows: 25000
+mix: null  # the share of unlabelled rows on which the rules disagree; null for no such rows
+unlabelled_rows: 4000
 batch_size: 128
 seed: ${seed}
 label_noise: 0.0

@@ -10,9 +10,11 @@ explain: null
 
 model:
   member: {_target_: rulesplit.nn.conv.ConvNet}
+  wide: false
   rescale: false
   gradient_weights: spread  # the remedy; the plain penalty is always trained beside it
-  steps: 1000
+  steps: 400
   probes: 0  # the penalty alone is on trial here
   correlation_weight: 0
+  guard: 0
   attempts: 1

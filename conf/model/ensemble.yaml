@@ -2,6 +2,8 @@
 _target_: ???
 n_members: 2
 member: null  # or any module, such as {_target_: torch.nn.Linear, in_features: 2, out_features: 1}
+wide: auto  # above 32 columns, members are linear and the box is not used
+decay: 5.0  # of linear members' weights, times the number of labelled rows
 width: 64
 activation: quadratic
 start: auto

@@ -30,6 +30,13 @@ def require_number(name: str, value: object, positive: bool = False) -> float:
     return number
 
 
+def require_share(name: str, value: object) -> float:
+    """Return `value` as a float, or refuse it unless it is from 0 to 1."""
+    if (share := require_number(name, value)) > 1:
+        raise RuleSplitError(f"{name} must be from 0 to 1, got {value!r}")
+    return share
+
+
 def require_text(name: str, value: object) -> str:
     """Return `value`, or refuse it unless it is a string with something in it."""
     if not isinstance(value, str) or not value:

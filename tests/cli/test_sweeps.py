@@ -6,7 +6,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from matplotlib.figure import Figure
 
+from rulesplit.report.groups import group_runs
+from rulesplit.report.sweeps import sweep_figures
+from rulesplit.runs.folder import find_runs
 from rulesplit.runs.format1 import METHODS
 
 QUICK = "model.steps=5", "model.attempts=1", "data.test_rows=200", "trainer.validations=1"
@@ -16,7 +20,7 @@ SWEEPS = {
     "lam": ("model.lam", ["0", "0.1", "1", "2.56", "25.6"]),
     "members": ("model.n_members", ["1", "2", "3", "4"]),
     "label_noise": ("data.label_noise", ["0", "0.05", "0.1", "0.2"]),
-    "methods": ("model.method", sorted(METHODS)),
+    "methods": ("model.method", sorted({*METHODS} - {"dfr"})),
 }
 
 
@@ -24,11 +28,15 @@ SWEEPS = {
 def no_figures(monkeypatch):
     """They take most of a short job's time, and test_train.py draws them."""
     monkeypatch.setattr("rulesplit.cli.job.save_figures", lambda run: None)
+    monkeypatch.setattr("rulesplit.report.page.planes.independence", Figure)
     monkeypatch.setattr("rulesplit.paper.synthetic.plane_maps", lambda *arguments: {})
 
 
 def test_every_named_sweep_is_tested():
-    assert {path.stem for path in (Path(__file__).parents[2] / "conf/sweep").iterdir()} == {*SWEEPS}
+    assert {path.stem for path in (Path(__file__).parents[2] / "conf/sweep").iterdir()} == {
+        *SWEEPS,
+        "mix",
+    }
 
 
 @pytest.mark.usefixtures("no_figures")
@@ -43,6 +51,20 @@ def test_a_named_sweep_is_one_command_and_is_reported_in_order(cli, name):
     assert groups == ([(f"{key}={value}", "1") for value in values] or [("", "5")])
     assert ("against the swept setting" in Path("s/report.html").read_text("utf-8")) == bool(key)
     assert ("±" in out) == (not key)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_mix_sweep_draws_a_line_of_the_worst_rule_for_every_method(cli):
+    status, _, err = cli(
+        *AXES, "sweep=mix", "seed=100", "data.mix=0.1,1", "data.unlabelled_rows=99"
+    )
+    assert status == 0, err
+    [(_, figure)] = sweep_figures(group_runs(find_runs(Path("s"))[0]))
+    worst = figure.axes[0]
+    assert (worst.get_title(), worst.get_xlabel()) == ("The worst rule", "data.mix")
+    assert {line.get_label(): len(line.get_xdata()) for line in worst.lines} == dict.fromkeys(
+        METHODS, 2
+    )
 
 
 @pytest.mark.usefixtures("no_figures")

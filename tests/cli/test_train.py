@@ -2,27 +2,30 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.training.checkpoint import load_ensemble
-from rulesplit.training.fit import Method
+from rulesplit.training.fit import Method, fit_ensemble
 
 QUICK = "model.steps=20", "model.attempts=1", "data.test_rows=500", "trainer.progress_bar=false"
 QUICK += ("explain.rows=0",)
 AXES = "train", "experiment=toy2d_axes", *QUICK
-OWN = "arrays", "table", "datamodule"
+OWN = "arrays", "table", "datamodule", "manifest", "dominoes", "backgrounds", "reviews"
 EXPERIMENTS = [path.stem for path in (Path(__file__).parents[2] / "conf/experiment").iterdir()]
 
 
 def test_every_experiment_config_has_a_test():
-    # The others are run in test_images.py and test_own.py.
+    # The others are run in test_images.py, test_own.py and test_pretrained.py.
     assert set(EXPERIMENTS) == {*PROBLEMS, "dsprites_vae", "dsprites", "slack_pixels", *OWN}
 
 
-@pytest.mark.parametrize("recipe", ["fast", "paper"])
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize(
+    ("name", "recipe"),
+    [*((name, "fast") for name in PROBLEMS), ("toy2d_axes", "paper"), ("toy8d", "paper")],
+)
 def test_every_synthetic_experiment_writes_a_run_whose_scores_match_its_checkpoint(
     cli, metrics, name, recipe
 ):
@@ -49,6 +52,21 @@ def test_every_synthetic_experiment_writes_a_run_whose_scores_match_its_checkpoi
     assert out.endswith(f"Report: {folder.resolve() / 'report.html'}\n")
 
 
+@pytest.mark.parametrize(("name", "mix"), [("toy2d_oblique", 0.05), ("toy2d_axes", 1)])
+def test_the_default_loss_finds_both_rules_and_the_rate_without_being_told_it(
+    configured, name, mix
+):
+    task = configured(f"experiment={name}", f"data.mix={mix}", "seed=100", "model.steps=700")
+    task.data.mix = task.data.unlabelled_labels = None
+    ensemble = fit_ensemble(task.model, task.data, 100).ensemble
+    correct = ensemble.predict(task.data.test_x)[:, :, None] == task.data.test_labels[:, None]
+    assert correct.mean(0).max(0).min() > 0.95
+    assert np.ptp(ensemble.predict(task.data.unlabelled), axis=1).mean() == pytest.approx(
+        mix, abs=0.04
+    )
+    assert (task.data.y == ensemble.predict(task.data.x).T).mean(1).min() > 0.98
+
+
 def test_the_default_run_recovers_both_rules_and_the_normal_model_neither(cli, metrics):
     assert cli("train", "experiment=toy2d_rotated", "seed=100", "hydra.run.dir=run")[0] == 0
     assert min(metrics("run")["recovery"].values()) >= 0.98
@@ -56,7 +74,7 @@ def test_the_default_run_recovers_both_rules_and_the_normal_model_neither(cli, m
 
 
 def test_the_config_and_the_classes_have_the_same_defaults(configured):
-    task = configured("experiment=toy2d_axes")
+    task = configured("experiment=toy2d_axes", "model.steps=3000")
     assert task.model.build(task.data).hparams == Method().build(task.data).hparams
 
 

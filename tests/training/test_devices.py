@@ -18,7 +18,7 @@ from rulesplit.training.runtime import Runtime
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 BITS = np.random.default_rng(0).integers(2, size=(64, 512), dtype=np.uint8)
-ROWS = ProblemDataModule("toy2d_rotated", grid_side=30, test_rows=10)
+ROWS = ProblemDataModule("toy2d_rotated", grid_side=30, test_rows=10, mix=0.5)
 WAITING = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "_linalg_check_errors"}
 
 
@@ -57,7 +57,7 @@ def test_a_step_never_reads_a_value_back_from_the_device(name, device):
     if name == "vae":
         module, data = BetaVAE(steps=3), ImagesDataModule(BITS, 4)
     else:
-        module, data = Method(get_class(METHODS[name]), n_members=3, steps=3).build(ROWS), ROWS
+        module, data = Method(get_class(METHODS[name]), steps=3).build(ROWS), ROWS
     watch = Watch()
     module.configure_callbacks = lambda: watch
     with Runtime().isolated(0):
@@ -102,7 +102,9 @@ def test_a_card_whose_first_kernel_fails_is_a_short_error(monkeypatch):
 @needs_cuda
 def test_an_ensemble_trains_on_cuda_as_on_the_cpu():
     # Probes are left out, since each device has its own random numbers.
-    recipe = Method(steps=20, attempts=1, probes=0, correlation_weight=0, learning_rate=1e-3)
+    recipe = Method(
+        steps=20, attempts=1, guard=0, probes=0, correlation_weight=0, learning_rate=1e-3
+    )
     on_cpu, on_cuda = (fit_ensemble(recipe, ROWS, 0, Runtime(d)).ensemble for d in ("cpu", "cuda"))
     np.testing.assert_allclose(on_cuda.log_odds(ROWS.x), on_cpu.log_odds(ROWS.x), atol=1e-2)
 

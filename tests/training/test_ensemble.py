@@ -8,6 +8,7 @@ from torch import nn
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.nn.members import ACTIVATIONS
 from rulesplit.training.ensemble import Batch, Ensemble
+from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.local_independence import LocalIndependence
 
 
@@ -57,6 +58,29 @@ def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, 
         rtol=1e-8,
         atol=1e-12,
     )
+
+
+def test_many_classes_have_the_gradient_of_the_likeliest_classs_log_odds():
+    x = torch.randn(7, 3, generator=torch.Generator().manual_seed(0)).double().requires_grad_()
+    for layout in ("stacked", "trunk", "separate"):
+        ensemble = Ensemble(3, "abcd", layout=layout, rescale=False).double()
+        z, gradients = ensemble.with_gradients(x)
+        assert torch.allclose(z, ensemble(x))
+        for member in range(2):
+            top = ensemble(x)[member].softmax(1).amax(1)
+            assert torch.allclose(gradients[member], torch.autograd.grad(top.logit().sum(), x)[0])
+
+
+@pytest.mark.parametrize(("mix", "hold"), [(0.3, 1), (0, 1)])
+def test_wide_rows_are_split_only_where_unlabelled_rows_show_conflict(features, mix, hold):
+    x, y, unlabelled, test_x, test_y = features(mix, hold)
+    data = RowsDataModule(x, y, unlabelled=unlabelled)
+    ensemble = fit_ensemble(Method(steps=300, learning_rate=0.03, attempts=1), data).ensemble
+    answers = ensemble.predict(test_x)
+    if mix:
+        assert (answers[:, :, None] == test_y[:, None]).mean(0).max(0).min() > 0.92
+    else:
+        assert (data.conflict < 2.3, np.ptp(answers, axis=1).mean() < 0.1) == (True, True)
 
 
 def linear_pair(first, second, x):

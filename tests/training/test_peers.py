@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import pytorch_lightning as pl
 import torch
 from hydra.utils import get_class
 from sklearn.metrics import mutual_info_score
@@ -23,7 +24,7 @@ def method(name, **changes):
     settings = {
         "attempts": 1,
         "lam_ramp": (0, 0),
-        "lam": 0.3 * (name not in ("restarts", "bagging")),
+        "lam": 0.3 * (name not in ("restarts", "bagging", "dfr")),
     }
     return Method(get_class(METHODS[name]), **settings | changes)
 
@@ -46,6 +47,8 @@ def cross_entropy(p):
 def test_every_method_fits_the_labels_and_is_read_back(name, classes, own_member, tmp_path):
     x = np.random.default_rng(0).uniform(0, classes, 300)[:, None].repeat(2, 1)
     data = RowsDataModule(x, x[:, 0].astype(int))
+    if name == "dfr":
+        data.unlabelled, data.unlabelled_labels = x, x.astype(int)
     member = (lambda: nn.Linear(2, 3 if classes == 3 else 1)) if own_member else None
     chosen = method(name, steps=150, member=member, learning_rate=0.3 if own_member else 0.01)
     ensemble = fit_ensemble(chosen, data, 100, Runtime("cpu")).ensemble
@@ -84,6 +87,37 @@ def test_divdis_information_is_scikit_learns_on_hard_predictions():
     )
     found = mean_mutual_information(torch.eye(2).double()[labels.astype(int)])
     assert float(found) == pytest.approx(expected, abs=1e-5)
+
+
+def test_divdis_adds_the_divergence_of_each_heads_shares_from_the_labels():
+    divdis = untrained("divdis")
+    p, share = divdis(divdis.probes(256, 0)).sigmoid().mean(1), DATA.y.mean()
+    expected = (p * (p / share).log() + (1 - p) * ((1 - p) / (1 - share)).log()).sum()
+    terms = divdis.training_step(divdis.batch(BATCH, 0), 0)
+    assert terms["shares"].item() == pytest.approx(expected.item(), abs=1e-4)
+
+
+def test_ace_trains_the_probes_that_disagree_most_in_each_direction():
+    ace = method("ace", mix=0.25, steps=10).build(DATA)
+    p = ace(ace.probes(256, 9)).sigmoid()
+    tops = [(p[a] * (1 - p[1 - a])).log().topk(32).values.mean() for a in (0, 1)]
+    found = ace.training_step(ace.batch(BATCH, 9), 0)["diversity"]
+    assert found.item() == pytest.approx(-sum(tops).item() / 2, rel=1e-5)
+
+
+def test_dfr_refits_only_the_last_layer_and_learns_each_rule_from_new_labels():
+    data = ProblemDataModule("toy2d_axes", grid_side=20, test_rows=500, mix=0.5)
+    first = []
+
+    class Halfway(pl.Callback):
+        def on_train_batch_start(self, trainer, module, *_):
+            if trainer.global_step == module.steps:
+                first.append(module.members.w2.clone())
+
+    runtime = Runtime("cpu", callbacks=lambda: [Halfway()])
+    dfr = fit_ensemble(method("dfr", steps=150, learning_rate=0.03), data, 100, runtime).ensemble
+    assert (len(dfr.new_x), torch.equal(first[0], dfr.members.w2)) == (200, True)
+    assert (dfr.predict(data.test_x) == data.test_labels).mean(0).min() > 0.9
 
 
 def test_a_shared_trunks_gradients_are_autograds():

@@ -4,6 +4,7 @@ data:
   batch_size: 256
 
 model:
+  wide: false
   width: 256
   activation: softplus
   start: dense
@@ -18,6 +19,8 @@ model:
   probes: 0
   correlation_weight: 0
   correlation_ramp: [0, 0]
+  contrast_weight: 0
+  guard: 0
   attempts: 1
   good_enough: 0
 

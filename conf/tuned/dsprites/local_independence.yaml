@@ -1,2 +1,3 @@
 # @package model
 lam: 0.3  # latents are only nearly orthogonal
+steps: 2000

@@ -164,7 +164,7 @@ def _held_out(
     return np.where([np.isnan(each.raw[:, 0]) for each in candidates], np.nan, answers)
 
 
-def _accuracy(answers: Floats, y: Floats, target: Target, balanced: bool = False) -> float:
+def accuracy_of(answers: Floats, y: Floats, target: Target, balanced: bool = False) -> float:
     """With the classes as frequent as in the table, which a sample may have thinned; or equally."""
     y, answers = y[~np.isnan(answers)], answers[~np.isnan(answers)]
     weights = None
@@ -215,9 +215,9 @@ def _describe(
         columns=called(named),
         importances=dict.fromkeys(names, 0.0)
         | {n: effects[i] for i in effects for n in called([i])},
-        train_accuracy=_accuracy(rule_set.answers([member], sample.x)[:, 0], sample.y, target),
-        held_out_accuracy=_accuracy(held_out, sample.y, target),
-        balanced_accuracy=_accuracy(held_out, sample.y, target, balanced=True),
+        train_accuracy=accuracy_of(rule_set.answers([member], sample.x)[:, 0], sample.y, target),
+        held_out_accuracy=accuracy_of(held_out, sample.y, target),
+        balanced_accuracy=accuracy_of(held_out, sample.y, target, balanced=True),
         shares_columns=candidate.sharing,
         sketch="\n".join(lines),
         fidelity=fidelity,
@@ -251,7 +251,9 @@ def _steps(outcome: Outcome, rules: list[Rule], differing: Floats) -> Iterator[S
     for beside, trial in outcome.trials:
         if trial.members[0] not in chosen.rules:
             answers = _held_out(trial.members, sample.target, sample, np.ones(2))
-            worst = min(_accuracy(each, sample.y, sample.target, balanced=True) for each in answers)
+            worst = min(
+                accuracy_of(each, sample.y, sample.target, balanced=True) for each in answers
+            )
             yield Step(
                 len(beside + trial.members), True, worst, trial.disagreement, trial.objection
             )

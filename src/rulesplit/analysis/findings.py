@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 
 from rulesplit.analysis.sketch import Sketch
+from rulesplit.encoders.items import ItemReader
 from rulesplit.errors import RuleSplitError
+from rulesplit.search.linear import Linear
 from rulesplit.search.rule_set import RuleSet
 from rulesplit.search.scores import Score
-from rulesplit.tables.schema import Name
+from rulesplit.tables.schema import Name, listing
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Suspect:
         alone: its score.
         others: the score of all the columns that are no suspects, if there are any.
         n_others: how many those are.
+        detail: for images and texts, its usual values in each class.
     """
 
     column: Name
@@ -27,6 +30,7 @@ class Suspect:
     alone: Score
     others: Score | None
     n_others: int
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -157,6 +161,8 @@ class Findings:
         normal_reliance: the normal model's score, and its reliance on each described rule.
         links: for each two of the `compared` rules that agree. A folder of format 1 has None.
         missing: the marks for a missing cell, if the user gave them when the file was read.
+        items: how images or texts become the table, if the model is for those.
+        plain: the search of their plain columns, if the rules read an encoder's features.
     """
 
     target: str
@@ -181,6 +187,18 @@ class Findings:
     normal_reliance: tuple[Score, tuple[Reliance, ...]] | None = None
     links: tuple[Link, ...] | None = None
     missing: tuple[str, ...] | None = None
+    items: ItemReader | None = None
+    plain: "Findings | None" = None
+
+    @property
+    def on_features(self) -> bool:
+        """Whether the rules are weighted sums of an encoder's features."""
+        return any(isinstance(each.function, Linear) for each in self.rule_set.predictors)
+
+    def reads(self, member: int, most: int = 12) -> str:
+        """What a rule reads, in a few words."""
+        columns = self.described[member].columns
+        return f"{len(columns):,} features" if self.on_features else listing(columns, most)
 
     @property
     def described(self) -> tuple[Rule, ...]:
@@ -245,4 +263,5 @@ class Findings:
             disagreement=((0.0,),),
             normal_reliance=None,
             links=(),
+            plain=None,
         )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rulesplit.analysis.findings import Findings
 from rulesplit.arrays import Flags, Floats
+from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.search.targets import Target
 from rulesplit.tables.schema import Name, as_text, encode
 
@@ -25,6 +26,8 @@ class Examples:
 
     table: pd.DataFrame
     y: Floats
+    items: Sequence[Any] = ()  # the images or texts behind the rows
+    encoder: Pretrained | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Contested:
 def rows_to_label(findings: Findings) -> int:
     """It takes more labels to tell apart rules that are often wrong anyway."""
     accuracy = min(findings.described[i].held_out_accuracy for i in findings.compared)
-    return 20 if accuracy > NOISY else 60
+    return 20 if accuracy > NOISY or findings.on_features else 60
 
 
 def most_contested(predictions: Floats, codes: Floats, count: int, target: Target) -> list[int]:

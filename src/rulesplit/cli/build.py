@@ -11,6 +11,7 @@ from traceback import extract_tb
 from typing import Any, Protocol
 
 import pytorch_lightning as pl
+import torch
 from hydra.errors import InstantiationException
 from hydra.utils import get_class, get_object, instantiate
 from pytorch_lightning.loggers import Logger
@@ -83,12 +84,13 @@ def build_task(
     seed = require_count("seed", settings["seed"], minimum=0)
     runtime = _runtime(settings, folder, mirror)
     parts: Settings = {"runtime": runtime, "seed": seed}
+    threads = torch.get_num_threads()  # encoding gains from them all, as a small step does not
     with runtime.isolated(seed):
         if settings["task"] == "vae":
             parts["model"] = _instantiate("model", _with_optimizer(settings["model"]), seed=seed)
             return kind(data=_instantiate("data", settings["data"]), **parts)  # type: ignore[no-any-return]
-        parts["model"] = _method(settings["model"], typed)
-        parts["data"] = _data(settings, runtime)
+        parts["model"] = build_method(settings["model"], typed)
+        parts["data"] = _data(settings, runtime.device, threads)
         if "normal" in wanted:
             parts["normal"] = parts["model"].normal(**_with_optimizer(settings["normal"]))
             with _blaming("explain"):
@@ -127,13 +129,15 @@ def _runtime(settings: Settings, folder: Path | None, mirror: Mirror | None) -> 
     )
 
 
-def _data(settings: Settings, runtime: Runtime) -> RowsDataModule:
+def _data(settings: Settings, device: str, threads: int) -> RowsDataModule:
     offered: Settings = {"seed": settings["seed"]}
     if settings.get("encoder"):
         if "encoder" not in signature(_target("data", settings["data"])).parameters:
             raise RuleSplitError(f"experiment={settings['name']} has no use for an encoder")
-        offered["encoder"] = _instantiate("encoder", settings["encoder"])
-        offered["device"] = runtime.device
+        offered["encoder"] = _instantiate(
+            "encoder", settings["encoder"], device=device, threads=threads
+        )
+        offered["device"] = device
     data = _require(
         pl.LightningDataModule, "data", _instantiate("data", settings["data"], **offered)
     )
@@ -143,7 +147,8 @@ def _data(settings: Settings, runtime: Runtime) -> RowsDataModule:
         return read_datamodule(data, settings["seed"])
 
 
-def _method(node: Settings, typed: Collection[str]) -> Method:
+def build_method(node: Settings, typed: Collection[str] = ()) -> Method:
+    """The method that the `model` settings describe."""
     kind = _target("model", node)
     if not (isinstance(kind, type) and issubclass(kind, Ensemble)):
         raise RuleSplitError(

@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from rulesplit.cli.files import note, open_given, say
+from rulesplit.cli.find_items import find_items
 from rulesplit.errors import RuleSplitError, require_count
 from rulesplit.files import refuse_existing, write_folder
 from rulesplit.tables.cells import TEXT
-from rulesplit.tables.labels import as_numbers, number_classes
-from rulesplit.tables.schema import as_text
-from rulesplit.tables.sizes import FEWEST_ROWS, MOST_CLASSES
+from rulesplit.tables.kinds import describe_columns
+from rulesplit.tables.labels import known_labels
+from rulesplit.tables.listings import is_images
 from rulesplit.tables.spelling import in_one_spelling, tidy
 
 WRITTEN = ("model.json", "model.npz", "report.html", "label_next.csv")
-FEWEST_IN_A_CLASS = 5
 
 
 def find(options: Namespace) -> None:
@@ -24,12 +24,25 @@ def find(options: Namespace) -> None:
     out: Path = options.out
     require_count("--seed", options.seed, minimum=0)
     refuse_existing([out / name for name in WRITTEN], options.overwrite)
+    if options.text or options.images or is_images(options.table):
+        return find_items(options)
+    if not options.target or options.encoder:
+        raise RuleSplitError(
+            "a table needs --target, and takes --encoder only with --text or --images"
+        )
     table, labels, groups, kept, notes = _read(options)
-    known, numeric = _known_labels(labels, options.numeric)
+    if options.unlabelled:
+        table = pd.concat([table, _unlabelled(options, table, notes)])
+        labels, groups = (
+            each if each is None else each.astype(object).reindex(table.index)
+            for each in (labels, groups)
+        )
+    known, numeric = known_labels(labels, options.numeric)
 
     # These take a second or two to import, so bad input is refused first.
     from rulesplit.models.estimators import RuleSplitClassifier, RuleSplitRegressor
     from rulesplit.report.findings import Digest
+    from rulesplit.report.items import ItemsDigest
 
     note(f"Searching {len(known):,} rows and {table.shape[1]} columns")
     model = RuleSplitRegressor() if numeric else RuleSplitClassifier(device=options.device)
@@ -44,12 +57,25 @@ def find(options: Namespace) -> None:
         table, labelled, known.to_numpy(), labels.name, groups, lambda stage: note(f"  {stage} ...")
     )
     if unlabelled := len(table) - len(known):
-        notes.append(f"Rows with no label, used only as candidates to label: {unlabelled:,}.")
+        notes.append(f"Rows with no label, in which to look for disagreement: {unlabelled:,}.")
     model.findings_ = replace(model.findings_, missing=options.missing)
     note("  Writing the report ...")
     write_folder(out, model.files(options.table.name, notes), options.overwrite)
-    text = Digest(model.findings_, notes, options.rules != "auto").text()
+    digest = ItemsDigest if model.findings_.on_features else Digest
+    text = digest(model.findings_, notes, options.rules != "auto").text()
     say(f"{text}\nReport: {out / 'report.html'}")
+    return None
+
+
+def _unlabelled(options: Namespace, table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """The rows of the second file, read as the first was, and numbered on from it."""
+    file = open_given(Namespace(**vars(options) | {"table": options.unlabelled}), list(table))
+    rows = file.take({str(column.name): column.kind for column in describe_columns(table)})
+    notes += [
+        *file.notes,
+        f"The rows of {options.unlabelled.name} count on from {len(table) + 1:,}.",
+    ]
+    return rows.set_axis(rows.index + len(table))
 
 
 def _read(
@@ -106,35 +132,3 @@ def _read(
     if not table.shape[1]:
         raise RuleSplitError(f"{options.table} has no column to predict {target!r} from")
     return table, labels, groups, [name for name in kept if name in table], notes
-
-
-def _known_labels(labels: pd.Series, numeric: bool) -> tuple[pd.Series, bool]:
-    """The labels that are there, if they are fit to learn from, and whether they are a number."""
-    known = labels.dropna()
-    if len(known) < FEWEST_ROWS:
-        raise RuleSplitError(
-            f"too few rows: {len(known)} have a value for {labels.name!r}, "
-            f"and at least {FEWEST_ROWS} are needed"
-        )
-    known = known.astype(object).infer_objects()
-    numeric |= known.dtype.kind in "iuf" and bool(
-        known.nunique() > MOST_CLASSES or (known % 1).any()
-    )
-    try:
-        (as_numbers if numeric else number_classes)(known.to_numpy())
-    except RuleSplitError as error:
-        raise RuleSplitError(f"column {labels.name!r}: {error}") from None
-    if numeric:
-        return known, True
-    if known.dtype.kind == "f":
-        known = known.astype(int)
-    elif known.dtype.kind not in "biu":
-        known = known.map(as_text).astype(object)
-
-    counts = known.value_counts()
-    if counts.iloc[1] < FEWEST_IN_A_CLASS:
-        raise RuleSplitError(
-            f"too few rows: the class {as_text(counts.index[1])!r} has {counts.iloc[1]}, "
-            f"and two classes need {FEWEST_IN_A_CLASS} each"
-        )
-    return known, False

@@ -28,9 +28,7 @@ def main() -> None:
         else:
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows would not be
-            module = (
-                "apply" if options.command in ("predict", "pick", "explain") else options.command
-            )
+            module = "apply" if options.command in ("predict", "explain") else options.command
             getattr(import_module(f"rulesplit.cli.{module}"), options.command)(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
@@ -61,7 +59,10 @@ def _parser() -> argparse.ArgumentParser:
         if name != "find":
             command.add_argument("folder", type=Path, help="a folder that `find` wrote")
         command.add_argument(
-            "table", type=Path, help="a CSV, TSV, xlsx or Parquet file, or - for standard input"
+            "table",
+            type=Path,
+            metavar="data",
+            help="a CSV, TSV, xlsx or Parquet file, - for standard input, or a folder of images",
         )
         unclear = command.add_argument_group("if the file is ambiguous")
         unclear.add_argument("--encoding", help="of a text file, such as cp1250")
@@ -87,9 +88,19 @@ def _parser() -> argparse.ArgumentParser:
         unclear.add_argument("--sheet", help="of a workbook, by name")
         return command
 
-    find = on_table("find", "find the separate rules that predict a column of your table")
-    find.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
+    find = on_table("find", "find the separate rules behind the labels of a table, images or texts")
+    find.add_argument(
+        "--target", metavar="COLUMN", help="what to predict; for a folder, its subfolders"
+    )
     find.add_argument("--out", required=True, type=Path, metavar="FOLDER", help="for the results")
+    find.add_argument("--text", metavar="COLUMN", help="search this column of texts")
+    find.add_argument("--images", metavar="COLUMN", help="search the image files that it names")
+    find.add_argument(
+        "--unlabelled", type=Path, metavar="DATA", help="from where the model will be used"
+    )
+    find.add_argument(
+        "--encoder", metavar="NAME", help="a timm or Hugging Face model, or its folder"
+    )
     find.add_argument("--groups", metavar="COLUMN", help="says which rows belong together")
     find.add_argument("--numeric", action="store_true", help="the target is a number, not a class")
     find.add_argument("--rules", type=_count, default="auto", metavar="N", help="default: auto")
@@ -112,9 +123,7 @@ def _parser() -> argparse.ArgumentParser:
         "--as-written", action="store_true", help="keep apart values that differ only in spelling"
     )
     find.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
-    find.add_argument(
-        "--device", choices=DEVICES, default="auto", help="for rules that share columns"
-    )
+    find.add_argument("--device", choices=DEVICES, default="auto", help="for networks and encoders")
 
     predict = on_table("predict", "give each rule's label, and flag the rows where they disagree")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
@@ -136,9 +145,10 @@ def _parser() -> argparse.ArgumentParser:
     monitor.add_argument("--by", metavar="COLUMN", help="a date, or another column of periods")
     monitor.add_argument("--json", action="store_true", help="print the result as JSON")
     monitor.add_argument("--out", type=Path, metavar="FOLDER", help="for a page, and rows to label")
-    for command in (find, predict, audit, monitor):
+    pick = on_table("pick", "name the rule that newly labelled rows support")
+    pick.add_argument("--out", type=Path, metavar="FOLDER", help="save that rule as a model")
+    for command in (find, predict, audit, monitor, pick):
         command.add_argument("--overwrite", action="store_true", help="replace an earlier result")
-    on_table("pick", "name the rule that newly labelled rows support")
     explain = on_table("explain", "give each rule's counterfactual for some rows")
     explain.add_argument(
         "--rows",

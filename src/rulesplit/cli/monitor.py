@@ -10,7 +10,7 @@ import pandas as pd
 from rulesplit.analysis import monitor as analysis
 from rulesplit.analysis.next_rows import LABEL_NEXT, Contested, labelling_sheet
 from rulesplit.cli.files import note, say
-from rulesplit.cli.new_rows import open_rows, read_rows
+from rulesplit.cli.new_rows import open_rows, read_items, read_rows
 from rulesplit.files import csv_text, refuse_existing, write_folder
 from rulesplit.models.folder import read_folder
 from rulesplit.report.monitoring import monitoring_lines, monitoring_page
@@ -25,24 +25,33 @@ def monitor(options: Namespace) -> None:
     if options.out:
         refuse_existing([options.out / name for name in (PAGE, LABEL_NEXT)], options.overwrite)
     findings, _ = read_folder(options.folder)
-    file = open_rows(options, findings)
-    written = pd.DataFrame(file.cells, copy=False) if options.out else None
-    by = options.by and tidy(options.by)
-    table = read_rows(
-        file, findings, findings.compared if findings.links else [], {by: None} if by else {}
-    )
+    by, written, items = options.by and tidy(options.by), None, None
+    if findings.items:
+        items, table = read_items(options, findings, {"by": (by, None)} if by else {})
+        table = table.assign(**{by: items["by"].array}) if by else table
+    else:
+        file = open_rows(options, findings)
+        written = pd.DataFrame(file.cells, copy=False) if options.out else None
+        members = findings.compared if findings.links else []
+        table = read_rows(file, findings, members, {by: None} if by else {})
     result = analysis.monitor(findings, table, table[by] if by else None)
 
-    if written is not None:
-        cells = written.loc[result.to_label].drop(columns=findings.target, errors="ignore")
-        cells = cells.astype(object).map(as_text, na_action="ignore")
-        rows = [Contested(number, None, [], row.to_dict()) for number, row in cells.iterrows()]
-        files = {
-            PAGE: monitoring_page(findings, result, options.table.name, by).encode(),
-            LABEL_NEXT: csv_text(labelling_sheet(rows, list(cells), findings.target)).encode(
-                "utf-8-sig"
-            ),
-        }
+    if options.out:
+        files = {PAGE: monitoring_page(findings, result, options.table.name, by).encode()}
+        if written is not None:
+            cells = written.loc[result.to_label].drop(columns=findings.target, errors="ignore")
+            cells = cells.astype(object).map(as_text, na_action="ignore")
+            rows = [Contested(number, None, [], row.to_dict()) for number, row in cells.iterrows()]
+            sheet = labelling_sheet(rows, list(cells), findings.target)
+            files[LABEL_NEXT] = csv_text(sheet).encode("utf-8-sig")
+        elif items is not None:
+            from rulesplit.analysis.galleries import Shown
+            from rulesplit.models.item_pages import labelling_files
+            from rulesplit.report.items import ItemsDigest
+
+            named = dict(items["item"].items())
+            shown = [Shown(name, named[name]) for name in result.to_label]
+            files |= labelling_files(ItemsDigest(findings, (), False), shown)
         write_folder(options.out, files, options.overwrite)
         note(f"Wrote {options.out / PAGE} and {options.out / LABEL_NEXT}.")
     elif by or (result.alarm and result.to_label):

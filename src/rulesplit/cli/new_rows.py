@@ -8,12 +8,45 @@ import pandas as pd
 
 from rulesplit.analysis.findings import Findings
 from rulesplit.cli.files import note, open_given
+from rulesplit.encoders.items import readable
+from rulesplit.errors import RuleSplitError
 from rulesplit.search.targets import Classes
 from rulesplit.tables.files import TableFile
+from rulesplit.tables.listings import FILE, is_images, list_column, list_folder
 from rulesplit.tables.schema import UNSEEN, as_text
+from rulesplit.training.devices import device_or_cpu
+
+
+def read_items(
+    options: Namespace, findings: Findings, others: dict[str, tuple[str, str | None]]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of a `Listing` of new images or texts, and the table that the rules read."""
+    reader = findings.items
+    assert reader
+    if reader.kind == "images" and is_images(options.table):
+        if others.keys() - {"label"}:
+            raise RuleSplitError("a folder has no columns: give a table that lists the files")
+        listing = list_folder(options.table)
+    elif is_images(options.table):
+        raise RuleSplitError(
+            f"this model reads texts: give a table with the column {reader.column!r}"
+        )
+    else:
+        file = open_given(options, [column := reader.column or FILE, findings.target])
+        listing = list_column(file, column, reader.kind == "images", others)
+    if reader.kind == "images":
+        listing = readable(listing)[0]
+    for line in listing.notes:
+        note(line)
+    device = device_or_cpu("auto") if reader.encoder else "cpu"
+    return listing.rows, reader.table(listing.items, device).set_axis(listing.rows.index)
 
 
 def open_rows(options: Namespace, findings: Findings) -> TableFile:
+    if findings.items:
+        raise RuleSplitError(
+            f"{options.command} is for tables, and this model reads {findings.items.kind}"
+        )
     file = open_given(options, [findings.target, *map(str, findings.names)], findings.missing)
     if not options.header and not isinstance(findings.names[0], str):  # an array's go by position
         file.cells = {str(i): cells for i, cells in enumerate(file.cells.values())}

@@ -1,11 +1,13 @@
 """`rulesplit train`: hand the arguments to Hydra, and keep account of each job that it runs."""
 
+import gc
 import operator
 import os
 import re
 import sys
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -53,6 +55,19 @@ def train(arguments: list[str]) -> None:
         ) from None
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Spare the garbage collector torch's million objects, which saves seconds."""
+    first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if first:
+            gc.freeze()
+        gc.enable()
+
+
 @hydra.main(version_base="1.3", config_path="pkg://rulesplit.conf", config_name="config")
 def _job(config: DictConfig) -> float | None:
     """Run one job, and return the number that a sweeper optimises."""
@@ -87,7 +102,8 @@ def _job(config: DictConfig) -> float | None:
 def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> None:
     from rulesplit.report.page import write_report
     from rulesplit.report.templates import REPORT
-    from rulesplit.runs.folder import INPUTS
+    from rulesplit.runs.folder import CONFIG, INPUTS, is_run, read_yaml
+    from rulesplit.runs.format1 import as_begun
     from rulesplit.runs.lock import is_finished
     from rulesplit.runs.returns import require_known
 
@@ -109,9 +125,12 @@ def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> 
     if str(Path.cwd()) not in sys.path:  # for a _target_ in the user's own files
         sys.path.append(str(Path.cwd()))
     print(*job.overrides.task, flush=True)
+    if is_run(path) and (path / CONFIG).exists():
+        settings = as_begun(settings, read_yaml(path / CONFIG), typed)
     finished = is_finished(path, settings)
     if not finished or (path / INPUTS).exists():
-        from rulesplit.cli import job as with_torch
+        with _importing():
+            from rulesplit.cli import job as with_torch
 
         if finished:
             with_torch.check_inputs(settings, path, typed)

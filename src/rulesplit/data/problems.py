@@ -65,6 +65,17 @@ class Problem:
         order = rng.permutation(2 * per_class)
         return x.reshape(-1, self.n_features)[order], order >= per_class
 
+    def mixed_rows(self, count: int, mix: float, rng: np.random.Generator) -> Floats:
+        """Points of the domain, on a share `mix` of which the rules disagree."""
+        wanted = np.array([count - round(mix * count), round(mix * count)])
+        parts: list[Floats] = []
+        while wanted.any():
+            labels = self.labels(x := self.uniform(65_536, rng))
+            parted = (labels != labels[:, :1]).any(axis=1)
+            parts += x[~parted][: wanted[0]], x[parted][: wanted[1]]
+            wanted -= len(parts[-2]), len(parts[-1])
+        return rng.permutation(np.concatenate(parts))
+
 
 def rule_names(count: int) -> list[str]:
     """The keys under which rules are logged and scored."""
@@ -82,6 +93,9 @@ PROBLEMS = {
             KnownRule("(x + √3 y) / 2", lambda x, y: x / 2 + _SIN60 * y),
             KnownRule("(y − √3 x) / 2", lambda x, y: y / 2 - _SIN60 * x),
         ),
+    ),
+    "toy2d_oblique": Problem(  # ours: the rules are 45° apart, so not locally independent
+        10, 2, (KnownRule("x", lambda x, y: x), KnownRule("x + y", lambda x, y: x + y))
     ),
     "toy2d_quadratic": Problem(
         10,

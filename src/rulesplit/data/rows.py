@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import pytorch_lightning as pl
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from rulesplit.arrays import Flags, Floats
+from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.data.batches import Batches, one_batch
 from rulesplit.data.problems import rule_names
+from rulesplit.encoders.conflict import conflict_evidence
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.seeds import derive_seed
 
@@ -39,6 +41,10 @@ class RowsDataModule(pl.LightningDataModule):
     slack: Flags | None = None  # (D,), columns that carry nothing although they vary
     noise: Floats | None = None  # (N, D), see `Batches`
     features: Sequence[str] = ()  # the columns' names
+    encoder: Mapping[str, Any] = {}  # the name and revision of what made the rows
+    # A benchmark knows these. Only a peer that is said to be told them reads them.
+    mix: float | None = None
+    unlabelled_labels: Ints | None = None  # (U, rules)
 
     def __init__(
         self,
@@ -94,6 +100,17 @@ class RowsDataModule(pl.LightningDataModule):
     @property
     def steps_per_epoch(self) -> int:
         return math.ceil(len(self.x) / self.batch_size)
+
+    @cached_property
+    def conflict(self) -> float:
+        """The evidence that rules part on the unlabelled rows, in standard deviations."""
+        assert self.unlabelled is not None
+        seed = derive_seed(self.seed, "conflict")
+        return conflict_evidence(self.x, self.y, self.unlabelled, seed)
+
+    def examples(self, rows: Sequence[int]) -> list[Any]:
+        """The texts or thumbnails behind some unlabelled rows, or else test rows, if any."""
+        return []
 
     def checksums(self) -> dict[str, str]:
         """Of all that a run reads, which must not change before it resumes."""

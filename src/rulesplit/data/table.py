@@ -1,6 +1,7 @@
 """`experiment=table`: a user's table file, with a column of labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from rulesplit.data.rows import RowsDataModule
 from rulesplit.encoders.tables import numeric_features
 from rulesplit.errors import RuleSplitError, require_number, require_text
 from rulesplit.seeds import derive_seed
-from rulesplit.tables.files import Hints, open_table
+from rulesplit.tables.files import Hints, TableFile, open_table
 from rulesplit.tables.schema import as_text
 
 SPLITS = {
@@ -39,7 +40,7 @@ class TableDataModule(RowsDataModule):
     def __init__(
         self,
         path: str,
-        target: str,
+        target: str | None,
         split: str | None = None,
         rules: Names = None,
         groups: Names = None,
@@ -50,15 +51,26 @@ class TableDataModule(RowsDataModule):
         **settings: Any,
     ) -> None:
         location = Path(require_text("path", path)).expanduser()
-        file = open_table(location, [str(target)], Hints(**hints or {}))
+        file = open_table(location, [] if target is None else [str(target)], Hints(**hints or {}))
+        named = self.usual_roles(
+            file, {"target": target, "split": split, "rules": rules, "groups": groups}
+        )
         [target], splits, rules, groups, ignore = (
             [file.resolve(str(name)) for name in _listed(names)]
-            for names in (target, split, rules or target, groups, ignore)
+            for names in (
+                named["target"],
+                named["split"],
+                named["rules"] or named["target"],
+                named["groups"],
+                ignore,
+            )
         )
         roles: dict[str, str | None] = dict.fromkeys([*groups, *splits], "category")
         roles |= dict.fromkeys([target, *rules], "label")
-        inputs = [name for name in file.cells if name not in (*roles, *ignore, *file.index)]
-        table = file.take(self.kinds(inputs) | roles)
+        table = replace(file, cells=dict(file.cells)).take(roles)
+        inputs = self.read_inputs(
+            file, [n for n in file.cells if n not in (*roles, *ignore, *file.index)]
+        )
 
         labelled = table[target].notna().to_numpy()
         if splits:
@@ -66,16 +78,14 @@ class TableDataModule(RowsDataModule):
         elif require_number("test_share", test_share) >= 1:
             raise RuleSplitError(f"test_share must be below 1, got {test_share}")
         else:  # copies of a row stay on one side
-            same = pd.factorize(pd.util.hash_pandas_object(table.drop(columns=roles), index=False))[
-                0
-            ]
+            same = pd.factorize(pd.util.hash_pandas_object(inputs, index=False))[0]
             draws = np.random.default_rng(derive_seed(seed, "split")).random(len(table))
             test = labelled & (draws[same] < test_share)
             train = ~test
         if not (train := train & labelled).any():
             raise RuleSplitError(f"{location} has no training row with a value for {target!r}")
 
-        x, scoring = self.encode(table.drop(columns=roles), train), dict[str, Any]()
+        x, scoring = self.encode(inputs, train), dict[str, Any]()
         if test.any():
             truth = [_as_classes(table[rule], table[target], train, test) for rule in rules]
             scoring = {"test_x": x[test], "test_y": np.stack(truth, 1), "rules": rules}
@@ -86,13 +96,18 @@ class TableDataModule(RowsDataModule):
             ]
         y, unlabelled = _plain(table.loc[train, target]), x[~train & ~test]
         super().__init__(x[train], y, seed=seed, unlabelled=unlabelled, **scoring, **settings)
+        self.held_out = ~train & ~test, test
         self.source = file_source(location) if location.is_file() else {}
 
-    def kinds(self, inputs: list[str]) -> dict[str, str | None]:
-        """The input columns to read, each as a kind, or as what it seems to be."""
-        if not inputs:
+    def usual_roles(self, file: TableFile, roles: dict[str, Any]) -> dict[str, Any]:
+        """The columns for `target`, `split`, `rules` and `groups`."""
+        require_text("data.target", roles["target"] and str(roles["target"]))
+        return roles
+
+    def read_inputs(self, file: TableFile, others: list[str]) -> pd.DataFrame:
+        if not others:
             raise RuleSplitError("the table has no column left to predict from")
-        return dict.fromkeys(inputs)
+        return file.take(dict.fromkeys(others))
 
     def encode(self, inputs: pd.DataFrame, train: Flags) -> Floats:
         x, self.features = numeric_features(inputs, train)

@@ -26,6 +26,10 @@ IDENTIFYING = re.compile(rf"(?i:(^|[\W_])({INDIVIDUALS}))$|[a-z](Id|ID)$|^Unname
 Input = tuple[int, ...]
 
 
+class NothingToLearnError(RuleSplitError):
+    """No column of the table can be read by a rule."""
+
+
 def read_inputs(x: Floats, inputs: Sequence[Input]) -> Floats:
     """
     >>> read_inputs(np.array([[5.0, 3.0]]), [(1,), (0, 1)]).tolist()

@@ -15,20 +15,27 @@ from sklearn.utils.validation import check_is_fitted
 
 from rulesplit.analysis.describe import find_rules
 from rulesplit.analysis.findings import Findings, Rule
+from rulesplit.analysis.hidden import find_hidden_rules, with_new_labels
+from rulesplit.analysis.labels import read_labels
 from rulesplit.analysis.monitor import Monitoring, monitor
 from rulesplit.analysis.next_rows import Examples
 from rulesplit.arrays import Floats
+from rulesplit.encoders.conflict import WIDE
 from rulesplit.errors import RuleSplitError, require_count, require_number
 from rulesplit.files import write_folder
 from rulesplit.models.folder import model_files
 from rulesplit.search.folds import FOLDS
 from rulesplit.search.run import Settings
+from rulesplit.search.sample import FEWEST_UNLABELLED
 from rulesplit.search.targets import Classes, Target
 from rulesplit.tables.frames import as_pandas, as_table
 from rulesplit.tables.schema import Name
 from rulesplit.tables.sizes import require_size
 
 MOST_WANTED = 64
+MOST_NAMED = (
+    128  # columns. With unlabelled rows, more numbers than this are searched only as features
+)
 SHOWN_ROWS = 20_000  # with and without a label, among which a report finds its examples
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
@@ -44,16 +51,29 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
     random_state: RandomState
     _examples: Examples | None = None
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        unlabelled: ArrayLike | None = None,
+    ) -> Self:
         """Search rows X (N, D) for the rules behind y (N,). A failure changes nothing.
 
         `groups` (N,) says which rows belong together, such as the visits of one patient.
+        `unlabelled` (U, D) are rows from where the model will be used, on which rules may part.
         """
         table, y = as_table(X), as_pandas(y)
         labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
         check_consistent_length(table, labels, groups)
         name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else "y"
-        self.search(table, np.ones(len(table), bool), labels, name, groups)
+        if unlabelled is not None:
+            table = _with_unlabelled(table, as_table(unlabelled))
+            if groups is not None:
+                groups = np.r_[
+                    np.ravel(np.asarray(groups, object)), [None] * (len(table) - len(labels))
+                ]
+        self.search(table, np.arange(len(table)) < len(labels), labels, name, groups)
         if isinstance(target := self.findings_.rule_set.target, Classes) and target.rare:
             listed = ", ".join(map(repr, target.rare))
             warnings.warn(
@@ -69,10 +89,14 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         name: str,
         groups: ArrayLike | None = None,
         progress: Callable[[str], None] = lambda stage: None,
+        features: bool = False,
+        suspect_from: float = np.inf,
     ) -> Self:
-        """`fit`, for a table of which only the `labelled` rows have one of the `labels`."""
-        require_size(*table.shape)
-        settings = self._settings(table)
+        """`fit`, for a table of which only the `labelled` rows have one of the `labels`.
+
+        `features` says that the columns are an encoder's, so that none means anything alone.
+        """
+        settings = replace(self._settings(table), suspect_from=suspect_from)
         y = np.full(len(table), np.nan)
         target, y[labelled], shares = self._target(labels)
         while name in table.columns:
@@ -82,25 +106,45 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             group = pd.factorize(np.ravel(np.asarray(groups, object)))[0]
             group = np.where(group < 0, -1 - np.arange(len(group)), group)
         offered = table if self.columns is None else table[_listed(self.columns)]
-        findings = find_rules(offered, y, target, name, group, shares, settings, progress)
-        self._adopt(replace(findings, names=tuple(table.columns)))
+        findings, rest = None, (name, group, shares, settings, progress)
+        if isinstance(target, Classes) and (features or _like_features(offered, labelled)):
+            pool = offered[~labelled].to_numpy()
+            findings = find_hidden_rules(offered, y, pool, target, *rest)
+        if not findings or (not features and offered.shape[1] <= MOST_NAMED):
+            require_size(*table.shape)
+            by_columns = find_rules(offered, y, target, *rest)
+            hidden = findings and len(findings.rules) > 1
+            findings = (
+                replace(findings, suspects=by_columns.suspects)
+                if findings and hidden
+                else by_columns
+            )
         rng = np.random.default_rng(settings.seed)
         parts = rng.permutation(np.flatnonzero(~np.isnan(y))), np.flatnonzero(~labelled)
         rows = np.concatenate([part[:SHOWN_ROWS] for part in parts])
-        self._examples = Examples(table.iloc[rows], y[rows])
-        return self
+        return self.adopt(
+            replace(findings, names=tuple(table.columns)), Examples(table.iloc[rows], y[rows])
+        )
 
-    def select(self, rule: Rule | int) -> Self:
+    def select(
+        self, rule: Rule | int, X: ArrayLike | None = None, y: ArrayLike | None = None
+    ) -> Self:
         """A fitted estimator for one rule or partial rule, which needs only that rule's columns.
 
         `rule` is one of `rules_` or `partial_rules_`, or its number in the report, counted from 1.
         If the result is fitted again, as in a Pipeline, it learns from those columns alone.
+        A rule on an encoder's features also learns from any newly labelled rows X and y.
         """
         check_is_fitted(self, "findings_")
         findings = self.findings_.only(self.findings_.member(rule))
+        if X is not None or y is not None:
+            check_consistent_length(table := self._named(X), labels := pd.Series(as_pandas(y)))
+            findings = with_new_labels(
+                findings, table, read_labels(labels, findings.rule_set.target)
+            )
         own = [name for column in findings.rule_set.columns for name in column.names]
         one: Self = clone(self).set_params(n_rules=1, columns=own, keep=own)
-        return one._adopt(findings)
+        return one.adopt(findings)
 
     def monitor(self, X: ArrayLike, by: Name | ArrayLike | None = None) -> Monitoring:
         """Whether the rules agree on new rows as they did in cross-validation. It needs no labels.
@@ -151,8 +195,9 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _adopt(self, findings: Findings) -> Self:
-        """Become the fitted model that these findings describe."""
+    def adopt(self, findings: Findings, examples: Examples | None = None) -> Self:
+        """Become the fitted model that these findings describe. A report shows the `examples`."""
+        self._examples = examples
         self.findings_, self.signal_ = findings, findings.signal
         self.rules_, self.n_rules_ = list(findings.rules), len(findings.rules)
         self.partial_rules_, self.ordinary_ = list(findings.partial), findings.normal
@@ -167,10 +212,13 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
         return self
 
-    def _named(self, X: ArrayLike) -> pd.DataFrame:
+    def _named(self, X: Any) -> pd.DataFrame:
         """X, with the columns' names as they were in training."""
         check_is_fitted(self, "findings_")
-        table, findings = as_table(X), self.findings_
+        findings = self.findings_
+        if findings.items and not isinstance(X, pd.DataFrame):
+            return findings.items.table(X)
+        table = as_table(X)
         if not isinstance(table.columns[0], str) or not isinstance(findings.names[0], str):
             names = findings.names
             if self.columns is not None and table.shape[1] == len(own := _listed(self.columns)):
@@ -224,6 +272,26 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             seed = int.from_bytes((seed or np.random.default_rng()).bytes(4))
         seed = require_count("random_state", seed, minimum=0)
         return Settings(wanted, self.tolerance, _listed(self.keep), seed=seed, **more)
+
+
+def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(more.columns[0], str) and more.shape[1] == table.shape[1]:
+        more = more.set_axis(table.columns, axis=1)
+    if absent := [name for name in table.columns if name not in more.columns]:
+        raise RuleSplitError(
+            f"unlabelled lacks the column {absent[0]!r}, or has other columns than X"
+        )
+    return pd.concat([table, more[table.columns]], ignore_index=table.index.isin(more.index).any())
+
+
+def _like_features(table: pd.DataFrame, labelled: NDArray[np.bool_]) -> bool:
+    """Many measurements with no gap, and enough unlabelled rows to show a second rule."""
+    measured = table.shape[1] > WIDE and all(dtype.kind == "f" for dtype in table.dtypes)
+    return (
+        measured
+        and (~labelled).sum() >= FEWEST_UNLABELLED
+        and bool(np.isfinite(table).all(axis=None))
+    )
 
 
 def _listed(names: Collection[Name] | None) -> list[Name]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from rulesplit.analysis.findings import Findings
+from rulesplit.analysis.next_rows import Examples
 from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError, require_choice, require_number
 from rulesplit.models.base import RandomState, RuleSplit
@@ -121,12 +122,12 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
         probabilities[..., ~np.isin(self.classes_, self.rare_classes_)] = predictions
         return probabilities
 
-    def _adopt(self, findings: Findings) -> Self:
+    def adopt(self, findings: Findings, examples: Examples | None = None) -> Self:
         target = findings.rule_set.target
         assert isinstance(target, Classes)
         self.classes_ = np.array(target.labels)
         self.rare_classes_ = self.classes_[~np.array(target.learned)]
-        return super()._adopt(findings)
+        return super().adopt(findings, examples)
 
     def _target(self, labels: NDArray[Any]) -> tuple[Target, Floats, Floats]:
         y, classes = number_classes(labels)
@@ -208,5 +209,5 @@ def load_model(folder: str | Path) -> RuleSplitClassifier | RuleSplitRegressor:
     """The fitted estimator in a folder that `rulesplit find` or `save` wrote."""
     findings, parameters = read_folder(Path(folder))
     if isinstance(findings.rule_set.target, Classes):
-        return RuleSplitClassifier(**parameters)._adopt(findings)
-    return RuleSplitRegressor(**parameters)._adopt(findings)
+        return RuleSplitClassifier(**parameters).adopt(findings)
+    return RuleSplitRegressor(**parameters).adopt(findings)

@@ -20,9 +20,11 @@ from rulesplit.analysis.findings import (
     Suspect,
 )
 from rulesplit.analysis.sketch import Condition, Formula, Tree
+from rulesplit.encoders.items import ItemReader
 from rulesplit.errors import RuleSplitError
 from rulesplit.models.format1 import migrate
 from rulesplit.search.boosting import Trees
+from rulesplit.search.linear import Linear
 from rulesplit.search.predictors import Network, Predictor
 from rulesplit.search.rule_set import RuleSet
 from rulesplit.search.scores import Score
@@ -38,7 +40,7 @@ TYPES: dict[str, type] = {
     kind.__name__: kind
     for kind in (
         *(Findings, Mixture, Rule, StandIn, Step, Suspect, Score, Condition, Formula, Tree),
-        *(Link, Reliance),
+        *(Link, Reliance, Linear, ItemReader),
         *(RuleSet, Column, Summary, Classes, Number, Predictor, Network, Smooth, Trees),
     )
 }

@@ -11,11 +11,14 @@ from torch.nn import functional as F
 
 
 class Activation(nn.Module, ABC):
-    """A call gives σ(a) and suits autograd. The other methods run without a graph."""
+    """A call gives σ(a) and suits autograd. The other methods run without a graph.
+
+    Any of them may overwrite `a`.
+    """
 
     @abstractmethod
     def value_and_slope(self, a: Tensor) -> tuple[Tensor, Tensor]:
-        """σ(a) and σ'(a). May overwrite `a`."""
+        """σ(a) and σ'(a)."""
 
     @abstractmethod
     def curvature(self, slope: Tensor) -> Tensor | None:
@@ -26,7 +29,7 @@ class ReLU(Activation):
     """max(a, 0)."""
 
     def forward(self, a: Tensor) -> Tensor:
-        return a.relu()
+        return a.relu_()
 
     def value_and_slope(self, a: Tensor) -> tuple[Tensor, Tensor]:
         value = a.relu_()
@@ -63,6 +66,9 @@ class HalfSquare(Activation):
 
     def forward(self, a: Tensor) -> Tensor:
         k = self.squares(a.shape[1])
+        if not a.requires_grad:  # a layer's fresh output, which may be overwritten
+            a[:, :k].square_().mul_(0.5)
+            return a
         return torch.cat([a[:, :k].square() / 2, a[:, k:]], dim=1)
 
     def value_and_slope(self, a: Tensor) -> tuple[Tensor, Tensor]:

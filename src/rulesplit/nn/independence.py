@@ -27,35 +27,46 @@ def squared_cosines(vectors: Tensor) -> Tensor:
 
 def summed_cos2(vectors: Tensor) -> Tensor:
     """The penalty of Equation 2, `squared_cosines` summed over the pairs: (M, B, D) -> (B,)."""
-    with torch.autocast(vectors.device.type, enabled=False):  # half precision would lose ε
-        penalty: Tensor = _SummedCos2.apply(vectors.float() if vectors.itemsize < 4 else vectors)
+    if vectors.stride(1) == 0 and (rows := vectors.shape[1]) > 1:  # all rows are the same
+        return summed_cos2(vectors[:, :1]).expand(rows)
+    penalty: Tensor = _SummedCos2.apply(vectors if vectors.itemsize > 2 else vectors.float())
     return penalty
 
 
 class _SummedCos2(torch.autograd.Function):
     """With n = |v|² and r_ab = v_a·v_b / (n_a n_b + ε), the sum's gradient in v_a is
 
-    2 Σ_{b≠a} (r_ab v_b − r_ab² n_b v_a), which is one small product for each row.
+    2 Σ_{b≠a} (r_ab v_b − r_ab² n_b v_a). Rows are the last axis, along which every operation runs.
     """
 
     @staticmethod
     def forward(ctx: Any, vectors: Tensor) -> Tensor:
-        v = vectors.transpose(0, 1).contiguous()  # (B, M, D)
-        dots = torch.bmm(v, v.mT)
-        diagonal = dots.diagonal(dim1=1, dim2=2)
-        n = diagonal.clone(memory_format=torch.contiguous_format)[:, None]  # (B, 1, M)
+        v = vectors.mT  # (M, D, B)
+        dots = (v[:, None] * v).sum(2) if _short(v) else torch.einsum("adr,bdr->abr", v, v).to(v)
+        diagonal = dots.diagonal().T
+        n = diagonal.clone(memory_format=torch.contiguous_format)  # (M, B)
         diagonal.zero_()
-        r = dots / (n.mT * n).add_(EPSILON)
+        r = dots / (n[:, None] * n).add_(EPSILON)
         ctx.save_for_backward(v, n, r)
-        return dots.mul_(r).sum((1, 2)).mul_(0.5)
+        return dots.mul_(r).sum((0, 1)).mul_(0.5)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> Tensor:
         v, n, r = ctx.saved_tensors
-        shrink = torch.bmm(n, r.square()).mT  # (B, M, 1)
-        gradient = torch.bmm(r, v).addcmul_(shrink, v, value=-1)
-        return gradient.mul_(2 * upstream[:, None, None]).transpose(0, 1)
+        factors = r * (2 * upstream)
+        shrink = (factors * r).mul_(n).sum(1, keepdim=True)  # (M, 1, B)
+        if _short(v):
+            pull = (factors[:, :, None] * v).sum(1)
+        else:
+            pull = torch.einsum("abr,bdr->adr", factors, v)
+        gradient: Tensor = pull.addcmul_(shrink, v, value=-1)
+        return gradient.mT
+
+
+def _short(v: Tensor) -> bool:
+    """Whether broadcasting beats a batch of tiny matrix products."""
+    return v.shape[0] * v.shape[1] <= 64 or v.shape[2] == 1
 
 
 def summed_squared_correlation(probabilities: Tensor) -> Tensor:

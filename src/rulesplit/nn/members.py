@@ -133,6 +133,26 @@ class SharedTrunk(StackedMLP):
         return *trunk, w3, self.b3.view(len(w3), -1, 1)
 
 
+class StackedLinear(Members):
+    """M linear heads. With two classes or a number, all rows share one gradient: (M, 1, D)."""
+
+    def __init__(
+        self, n_members: int, n_features: int, outputs: int, generator: torch.Generator | None
+    ) -> None:
+        super().__init__()
+        weights = torch.empty(n_members, outputs, n_features)
+        self.weight = nn.Parameter(weights.normal_(0, n_features**-0.5, generator=generator))
+        self.bias = nn.Parameter(torch.zeros(n_members, outputs, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (self.weight @ x.mT + self.bias).mT.squeeze(2)
+
+    def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        if self.weight.shape[1] == 1:
+            return self(x), self.weight
+        return _by_autograd(self, x, len(self.weight))
+
+
 class ModuleMembers(Members):
     """Any differentiable modules, one at a time through autograd.
 

@@ -49,6 +49,12 @@ class Box(nn.Module):
         self.varies.copy_(torch.from_numpy(varies))
         return self
 
+    def standardise(self, x: NDArray[np.float64]) -> None:
+        """After `fit`: give the columns one variance, and a row a squared length of 10."""
+        self.centre.copy_(torch.from_numpy(x.mean(0)))
+        radius = HALF_WIDTH * x.std(0) * np.sqrt(x.shape[1] / 10)
+        self.radius.copy_(torch.from_numpy(radius) * self.varies)
+
     def forward(self, x: Tensor) -> Tensor:
         if not self.rescale:
             return x

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -12,6 +13,29 @@ from rulesplit.arrays import Floats, Ints
 from rulesplit.errors import require_choice, require_count
 from rulesplit.runs.ensemble_run import Data, EnsembleRun
 from rulesplit.seeds import derive_seed
+
+
+class _SVM:
+    """scikit-learn's SVC, with its kernel summed by matrix products: libsvm predicts row by row."""
+
+    def __init__(self, random_state: int) -> None:
+        from sklearn.svm import SVC
+
+        self.svc = SVC(gamma="auto", random_state=random_state, cache_size=400)
+
+    def fit(self, x: Floats, y: Ints) -> "_SVM":
+        self.svc.fit(x, y)
+        return self
+
+    def predict(self, x: Floats) -> Ints:
+        vectors = torch.from_numpy(self.svc.support_vectors_).float()
+        weights, gamma = torch.from_numpy(self.svc.dual_coef_[0]).float(), 1 / x.shape[1]
+        right, sums = torch.cat([vectors, vectors.square().sum(1, True) / -2], dim=1), []
+        for rows in torch.from_numpy(x).float().split(32):
+            left = 2 * gamma * torch.nn.functional.pad(rows, (0, 1), value=1)
+            exponents = torch.addmm(-gamma * rows.square().sum(1, True), left, right.T)
+            sums.append(exponents.clamp_(min=-60).exp_() @ weights)  # underflow is slow
+        return np.asarray(torch.cat(sums).numpy() + self.svc.intercept_ > 0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -34,7 +58,6 @@ class Baselines:
             return
         from sklearn.ensemble import RandomForestClassifier  # these take a second to import
         from sklearn.linear_model import LogisticRegression
-        from sklearn.svm import SVC
         from sklearn.tree import DecisionTreeClassifier
 
         state = derive_seed(seed, "baselines")
@@ -42,12 +65,12 @@ class Baselines:
             "logistic_regression": LogisticRegression(solver="liblinear", random_state=state),
             "decision_tree": DecisionTreeClassifier(random_state=state),
             "random_forest": RandomForestClassifier(n_estimators=10, random_state=state),
-            "svm": SVC(gamma="auto", random_state=state),
+            "svm": _SVM(state),
         }
         for name in tqdm(models, desc="baselines", unit="model", disable=not progress_bar):
             rows = self._svm_subset(y) if name == "svm" else slice(None)
             model = models[name].fit(x[rows], y[rows])
-            yield name, model, float(model.score(x[rows], y[rows]))
+            yield name, model, float(np.mean(model.predict(x[rows]) == y[rows]))
 
     def _svm_subset(self, y: Ints) -> NDArray[np.intp]:
         # Its kernel is so narrow that away from the rows it predicts its intercept's sign,

@@ -19,6 +19,8 @@ def save_figures(run: Run) -> None:
 
 
 def _figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
+    if "shown" in maps:
+        yield "disagreements", images.disagreements(maps)
     if "traversals" in maps:
         yield "traversals", images.traversals(maps)
     if run.task == "synthetic":

@@ -164,6 +164,7 @@ def _settings(run: Run) -> dict[str, str]:
     settings, source = decisive(run.config), run.metrics.get("source", {})
     target = settings.pop("model._target_")
     digests = {"vae": run.metrics.get("vae", {}).get("weights_sha256")}
+    digests["encoder"] = run.metrics.get("encoder", {}).get("revision")
     digests |= {"images": source.get("images_sha256"), "data": source.get("data_sha256")}
     settings |= {name: digest[:8] for name, digest in digests.items() if digest}
     return settings | {_METHOD: _NAMES.get(target, target)}

@@ -73,6 +73,18 @@ def slack(run: Run, maps: Maps) -> Figure:
     return figure
 
 
+def disagreements(maps: Maps) -> Figure:
+    """A row of images for each set of answers that the members give."""
+    rows = [maps[f"shown_{index}"] for index in range(len(maps["shown"]))]
+    figure, axes = panels(len(rows), 1, width=max(map(len, rows)), height=1.1, extra=1.5)
+    for ax, title, images in zip(axes[:, 0], maps["shown"], rows, strict=True):
+        framed = np.pad(images, [(0, 0), (0, 0), (0, 3), (0, 0)], constant_values=255)
+        ax.imshow(np.hstack(list(framed)))
+        ax.set(xticks=[], yticks=[], frame_on=False, anchor="W")
+        ax.set_ylabel(title, rotation=0, ha="right", va="center", parse_math=False)
+    return figure
+
+
 def labelled(grid: NDArray[np.uint8], names: list[str], order: Sequence[int] = ()) -> Figure:
     """A picture from `image_grid`, with its rows named and perhaps reordered."""
     rows = np.split(grid[:-2], len(names))  # each row begins with a line of two pixels

@@ -2,7 +2,6 @@
 
 from rulesplit.analysis.findings import Findings
 from rulesplit.analysis.monitor import SOUND, Monitoring, Pair
-from rulesplit.tables.schema import listing
 
 VERDICTS = {True: "parted", False: "agree", None: "too few rows to tell"}
 LISTED_ROWS = 20
@@ -53,9 +52,7 @@ def _sentences(findings: Findings, result: Monitoring) -> list[str]:
 
 
 def _sentence(findings: Findings, pair: Pair) -> str:
-    a, b = (
-        f"{number} ({listing(findings.described[number - 1].columns, 3)})" for number in pair.rules
-    )
+    a, b = (f"{number} ({findings.reads(number - 1, 3)})" for number in pair.rules)
     return (
         f"Rules {a} and {b} keep {pair.kept:.0%} of their agreement "
         f"({pair.low:.0%} to {pair.high:.0%}). They give the same answer on {pair.same:.0%} "

@@ -18,6 +18,7 @@ from rulesplit.runs.folder import FIGURES, Run, find_runs
 from rulesplit.runs.sweeps import Missing, missing_jobs
 
 CAPTIONS = {
+    "disagreements": "Images on which the members are surest of different classes.",
     "data": "Training rows (red is class 1) lie where all rules agree. Lines are the true "
     "boundaries; where a plane has two, f1 is black and f2 green.",
     "log_odds": "Each network's log-odds over the whole domain, with its accuracy on each rule.",
@@ -126,6 +127,7 @@ def _notes(run: Run) -> list[str]:
     source = run.metrics.get("source", {}).get("kind")
     return [
         *NOTES.get(run.task, []),
+        *([f"Encoder: {encoder['name']}."] if (encoder := run.metrics.get("encoder")) else []),
         *["The target is a number, so each score is R²."] * (run.metrics.get("classes") == []),
         *([f"Images: {SOURCES.get(source, source)}."] if source else []),
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from rulesplit.files import write_together
@@ -18,22 +19,25 @@ def panels(
 ) -> tuple[Figure, Any]:
     """A figure and its axes (rows, columns). Sizes are in inches for each panel."""
     figure = Figure(figsize=(columns * width + extra, rows * height), layout="constrained")
+    FigureCanvasAgg(figure)  # whose renderer remembers the sizes of texts
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
 def png(figure: Figure) -> bytes:
-    """The figure as a PNG file."""
+    """The figure as a PNG file. It is laid out once here, where `savefig` would draw it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
+    figure.savefig(buffer, format="png", dpi=110, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()
 
 
 def save(figure: Figure, folder: Path, name: str) -> bytes:
     """Write NAME.png and NAME.pdf, and return the first."""
     image, pdf = png(figure), io.BytesIO()
-    figure.set_layout_engine(None)  # it is laid out already
     with rc_context({"pdf.fonttype": 42}):  # many journals refuse the default, Type 3
-        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     folder.mkdir(exist_ok=True)
     write_together({folder / f"{name}.png": image, folder / f"{name}.pdf": pdf.getvalue()})
     return image

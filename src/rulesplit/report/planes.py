@@ -102,8 +102,9 @@ def _information(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
 
 
 def _image(ax: Axes, maps: Maps, values: Floats, **style: Any) -> Any:
-    return ax.pcolormesh(
-        maps["axis"], maps["axis"], values, shading="nearest", rasterized=True, **style
+    edge = maps["axis"][-1] + np.diff(maps["axis"])[0] / 2
+    return ax.imshow(
+        values, origin="lower", extent=(-edge, edge) * 2, interpolation="none", **style
     )
 
 

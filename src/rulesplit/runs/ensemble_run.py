@@ -19,6 +19,7 @@ from rulesplit.training.ensemble import Ensemble, member_names
 from rulesplit.training.fit import JUDGING_ROWS, Method, fit_ensemble
 from rulesplit.training.runtime import Runtime
 
+SHOWN = 8  # examples of each kind of disagreement
 Data = TypeVar("Data", bound=RowsDataModule)
 
 
@@ -50,7 +51,8 @@ class EnsembleRun(Generic[Data]):
 
     def record(self, folder: Path) -> dict[str, Any]:
         """Write any further files, and return any further metrics."""
-        described = {"source": self.data.source, "features": self.data.features}
+        described: dict[str, Any] = {"source": self.data.source, "features": self.data.features}
+        described["encoder"] = self.data.encoder
         return {"classes": self.data.classes} | {k: v for k, v in described.items() if v}
 
     def run(self, folder: Path) -> dict[str, Any]:
@@ -72,7 +74,7 @@ class EnsembleRun(Generic[Data]):
             predictions[name], train_accuracy[name] = predicted, accuracy
 
         explained: dict[str, Any] = {}
-        arrays, counterfactuals = {}, None
+        arrays, counterfactuals = dict[str, Any](), None
         if self.explain:
             explained["explanations"], counterfactuals = explain_networks(
                 data, normal, ensemble, self.explain, self.seed
@@ -81,6 +83,13 @@ class EnsembleRun(Generic[Data]):
                 "explained": data.test_x[: counterfactuals.shape[1]],
                 "counterfactuals": counterfactuals,
             }
+        if shown := _disagreements(data, ensemble):
+            if isinstance(next(iter(shown.values()))[0], str):
+                explained["disagreements"] = shown
+            else:
+                arrays |= {"shown": list(shown)} | {
+                    f"shown_{i}": v for i, v in enumerate(shown.values())
+                }
         save_arrays(folder / MAPS, arrays | self.maps(normal, ensemble, counterfactuals))
 
         probes = data.unlabelled
@@ -101,6 +110,23 @@ class EnsembleRun(Generic[Data]):
             "chosen": fitted.chosen,
             "steps": ensemble.steps,
             "train_cpu_seconds": fitted.cpu_seconds,
+            **({"conflict": data.conflict} if "conflict" in vars(data) else {}),
             **explained,
             **self.record(folder),
         }
+
+
+def _disagreements(data: RowsDataModule, ensemble: Ensemble) -> dict[str, Any]:
+    """Images or texts on which members are surest of different classes, under those answers."""
+    x = data.test_x if data.unlabelled is None else data.unlabelled
+    if not (len(x) and data.classes and data.examples([0])):
+        return {}
+    answers, z = ensemble.predict(x), ensemble.log_odds(x)
+    sureness = (np.abs(z) if z.ndim == 2 else np.diff(np.sort(z)[..., -2:])[..., 0]).min(1)
+    kinds, kind, counts = np.unique(answers, axis=0, return_inverse=True, return_counts=True)
+    shown = {}
+    for index in [i for i in np.argsort(-counts) if np.ptp(kinds[i])][:6]:
+        rows = [row for row in np.argsort(-sureness) if kind[row] == index][:SHOWN]
+        title = "\n".join(f"Member {m + 1}: {data.classes[c]}" for m, c in enumerate(kinds[index]))
+        shown[title] = data.examples(rows)
+    return shown

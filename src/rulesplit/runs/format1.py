@@ -1,5 +1,6 @@
 """The settings of a run folder of format 1, as today's configs write them."""
 
+from collections.abc import Collection
 from typing import Any
 
 METHODS = {
@@ -9,6 +10,12 @@ METHODS = {
     "ncl": "rulesplit.training.peers.NegativeCorrelation",
     "divdis": "rulesplit.training.peers.DivDis",
     "dbat": "rulesplit.training.peers.DBat",
+    "ace": "rulesplit.training.ace.ACE",
+    "dfr": "rulesplit.training.dfr.DFR",
+}
+_TERMS_OFF: dict[str, dict[str, float]] = {
+    "local_independence": {"contrast_weight": 0, "guard": 0, "wide_lam": 0},
+    "divdis": {"share_weight": 0},
 }
 _DATA = {
     "synthetic": "rulesplit.data.synthetic.ProblemDataModule",
@@ -37,4 +44,30 @@ def migrate(old: dict[str, Any]) -> dict[str, Any]:
     if method != "local_independence":
         for key in ("correlation_weight", "correlation_ramp"):
             model.pop(key, None)
-    return new | {"model": model | {"_target_": METHODS[method], "optimizer": "adam"}}
+    if new["task"] == "synthetic":
+        new["data"] |= {"mix": None, "unlabelled_rows": 4000}
+    model |= {
+        "_target_": METHODS[method],
+        "optimizer": "adam",
+        "decay": 5,
+        **_TERMS_OFF.get(method, {}),
+    }
+    return new | {
+        "model": model
+        | {
+            "wide": "auto"
+            if old["recipe_name"] == "fast" and old["name"] != "slack_pixels"
+            else False
+        }
+    }
+
+
+def as_begun(
+    settings: dict[str, Any], stored: dict[str, Any], typed: Collection[str]
+) -> dict[str, Any]:
+    """A run of format 1 goes on without the terms that it did not have, unless they are typed."""
+    if "_target_" in stored.get("model", {"_target_": None}):
+        return settings
+    off = _TERMS_OFF.get(stored["model"].get("method", ""), {})
+    kept = {key: value for key, value in off.items() if f"model.{key}" not in typed}
+    return settings | {"model": settings["model"] | kept}

@@ -60,7 +60,8 @@ def locked(
             left.unlink()
         record = json.dumps({"format": FORMAT, **versions()}, indent=2)
         write_atomically(folder / VERSIONS, record + "\n")
-        write_atomically(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
+        if not (folder / CONFIG).exists():  # it keeps the settings that the run began with
+            write_atomically(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
         if inputs:
             write_atomically(folder / INPUTS, yaml.safe_dump(inputs))
         yield

@@ -14,7 +14,7 @@ INCIDENTAL: tuple[str, ...] = (
 )
 # These say where to find files. The files' checksums are compared in their place.
 INCIDENTAL += ("data.vae", "data.source", "data.url", "data.sha256", "data.mnist", "data.download")
-INCIDENTAL += ("encoder.path",)
+INCIDENTAL += ("encoder.path", "encoder.cache", "data.cifar", "data.fashion", "data.sentences")
 
 
 def flatten(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input
 from rulesplit.search.boosting import Trees
+from rulesplit.search.linear import Linear
 from rulesplit.search.smooth import Smooth
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Network:
         return outputs[:, None] if outputs.ndim == 1 else outputs
 
 
-Function = Trees | Smooth | Network
+Function = Trees | Smooth | Network | Linear
 
 
 @dataclass(frozen=True, eq=False)

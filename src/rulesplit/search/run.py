@@ -35,6 +35,9 @@ class Settings:
     training: Training = field(default_factory=Training)
     device: str = "auto"
     seed: int = 0
+    suspect_from: float = (
+        np.inf
+    )  # the score that makes a column a suspect, whatever the others give
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     validate, tolerance = Validator(sample), settings.tolerance
     progress("Scoring each column alone")
     survey = Survey.of(validate)
-    suspects = find_suspects(survey, tolerance)
+    suspects = find_suspects(survey, tolerance, settings.suspect_from)
 
     progress("Looking for rules")
     alone = [each for each in suspects.alone if each.columns[0] in survey.usable]

@@ -8,7 +8,6 @@ import pandas as pd
 
 from rulesplit.arrays import Floats, Ints
 from rulesplit.encoders import tables as encoder
-from rulesplit.errors import RuleSplitError
 from rulesplit.search.dependence import effect
 from rulesplit.search.folds import Folds
 from rulesplit.search.scores import Scorer, critical, short
@@ -18,6 +17,7 @@ from rulesplit.seeds import derive_seed
 from rulesplit.tables.schema import Column, Name, encode
 
 MOST_ROWS, MOST_CELLS = 10_000, 4_000_000  # more would narrow an interval, but change no verdict
+FEWEST_UNLABELLED = 50  # rows. Fewer can show no second rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,7 @@ class Sample:
     kept: frozenset[int]
     set_aside: dict[Name, str]
     seed: int
+    unlabelled: Floats | None = None  # the codes of some rows that have no label
 
     @property
     def folds(self) -> Folds:
@@ -73,7 +74,9 @@ def draw_sample(
     seed: int,
 ) -> Sample:
     """Only a column that never varies is left out before it has been set against the target."""
-    rows = draw_rows(y, target, min(MOST_ROWS, MOST_CELLS // table.shape[1]), seed)
+    most = min(MOST_ROWS, MOST_CELLS // table.shape[1])
+    rows = draw_rows(y, target, most, seed)
+    pool = np.random.default_rng(seed).permutation(np.flatnonzero(np.isnan(y)))[:most]
     part, y = table.iloc[rows], y[rows]
     whole = encoder.table_columns(part)
     exact = encode(whole, part)
@@ -107,14 +110,19 @@ def draw_sample(
         if counter and distinct and not individual and column.name not in keep:
             identifiers.append(len(used))
             ordered = effect(values, False, design, target, folds)
-            telling = f", though its order alone gives {short(scorer.score(ordered).value)}"
-            set_aside[column.name] = "an identifier" + telling * (
+            hint = f", though its order alone gives {short(scorer.score(ordered).value)}"
+            set_aside[column.name] = "an identifier" + hint * (
                 scorer.evidence(ordered) > critical()
             )
         used.append(column)
         codes.append(values)
     if len(used) == len(identifiers):
-        raise RuleSplitError("every column is constant, empty or an identifier: nothing to learn")
+        raise encoder.NothingToLearnError(
+            "every column is constant, empty or an identifier: nothing to learn"
+        )
     kept = frozenset(i for i, column in enumerate(used) if set(column.names) & set(keep))
     x = np.array(codes).T
-    return Sample(used, target, x, y, structure, frozenset(identifiers), kept, set_aside, seed)
+    unlabelled = encode(used, table.iloc[pool]) if len(pool) >= FEWEST_UNLABELLED else None
+    return Sample(
+        used, target, x, y, structure, frozenset(identifiers), kept, set_aside, seed, unlabelled
+    )

@@ -1,20 +1,20 @@
 """Rules that read the same columns, by local independence training. Only this step needs torch."""
 
-import warnings
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from rulesplit.arrays import Floats
-from rulesplit.errors import RuleSplitError, require_count, require_number
+from rulesplit.arrays import Flags, Floats
+from rulesplit.errors import require_count, require_number
 from rulesplit.search import boosting
 from rulesplit.search.dependence import ONE_SIGNAL, correlations, is_measured
 from rulesplit.search.predictors import Network
 from rulesplit.search.proposals import Survey
 from rulesplit.search.validation import Candidate, Validator
-from rulesplit.training.devices import choose_device
+from rulesplit.training.devices import device_or_cpu
 
 MOST_COLUMNS = 12
 FEW_ROWS = 1000  # too few to show a tie
@@ -64,19 +64,31 @@ def shared_columns(rule: Candidate, taken: set[int], survey: Survey) -> list[int
 def has_room(columns: list[int], validate: Validator) -> bool:
     """Whether the table leaves out whole regions between its classes, where two rules could part.
 
-    Columns that merely rise and fall together leave out regions too, and do not count.
+    Columns that merely rise and fall together leave out regions too, and do not count. Unlabelled
+    rows that lie where no labelled row does always count.
     """
     sample = validate.sample
     real = sample.x[:2000, columns]
+    if (
+        sample.unlabelled is not None
+        and _outside(sample.unlabelled[:, columns], real, validate) > APART / 2
+    ):
+        return True
     if np.abs(correlations(real, validate.strata[:2000]) - np.eye(len(columns))).max() > ONE_SIGNAL:
         return False
-    rows = np.vstack([real, sample.shuffled(len(real))[:, columns]])
-    made_up, fold = np.repeat([[0.0], [1.0]], len(real), 0), np.arange(len(rows)) % 3
+    return _outside(sample.shuffled(len(real))[:, columns], real, validate) > APART
+
+
+def _outside(others: Floats, real: Floats, validate: Validator) -> float:
+    """The share of `others` that boosting can tell from the real rows."""
+    count, sample = min(len(others), len(real)), validate.sample
+    rows = np.vstack([real[:count], others[:count]])
+    is_other, fold = np.repeat([[0.0], [1.0]], count, 0), np.arange(len(rows)) % 3
     inputs = [boosting.Binned.of(values, False) for values in rows.T]
     raw = boosting.cross_validate(
-        inputs, made_up, sample.target, fold != np.c_[:3], fold, sample.seed
+        inputs, is_other, sample.target, fold != np.c_[:3], fold, sample.seed
     )[0]
-    return bool((raw[len(real) :] > 1).mean() > APART)
+    return float((raw[count:] > 1).mean())
 
 
 @dataclass(frozen=True)
@@ -93,23 +105,21 @@ def train_together(
     columns: list[int], count: int, validate: Validator, training: Training, device: str, name: str
 ) -> Sharing:
     """Training is too slow to repeat for each fold, so these are scored on the first alone."""
-    from torch.optim import Adam
-
     from rulesplit.data.rows import RowsDataModule
+    from rulesplit.nn.adam import Adam
     from rulesplit.training.fit import Method, fit_ensemble
     from rulesplit.training.runtime import Runtime
 
     sample = validate.sample
     x, train, held = sample.x[:, columns], sample.folds.train[0], sample.folds.fold == 0
-    data = RowsDataModule(x[train], sample.y[train], seed=sample.seed)
+    pool = x[:0] if sample.unlabelled is None else sample.unlabelled[:, columns]
+    pool = pool[np.isfinite(pool).all(1)]
+    data = RowsDataModule(x[train], sample.y[train], seed=sample.seed, unlabelled=pool)
     adam = partial(Adam, weight_decay=PRIOR / train.sum())
-    method = Method(n_members=count, optimizer=adam, good_enough=GOOD_ENOUGH, **asdict(training))
-    try:
-        device = choose_device(device)
-    except RuleSplitError as error:  # only `auto` gets this far, and these networks are small
-        warnings.warn(f"training on the CPU: {error}", stacklevel=1)
-        device = "cpu"
-    fit = fit_ensemble(method, data, sample.seed, Runtime(device), name)
+    # With no guard, members that cannot both be right show it by giving up labels.
+    more: dict[str, Any] = {"good_enough": GOOD_ENOUGH} | ({} if len(pool) else {"guard": 0})
+    method = Method(n_members=count, optimizer=adam, **more, **asdict(training))
+    fit = fit_ensemble(method, data, sample.seed, Runtime(device_or_cpu(device)), name)
     ensemble = fit.ensemble
     weights = {name: values.numpy() for name, values in ensemble.state_dict().items()}
     checkpoint = {"architecture": ensemble.architecture}
@@ -123,16 +133,17 @@ def train_together(
         quality = validate.scorer.only(held).quality(raw[held])
         return Candidate(tuple((i,) for i in columns), raw, quality, fitted, sharing=True)
 
-    least = min(float((a != b).mean()) for a, b in combinations(shuffled.T, 2))
-    objections = {
-        "two rules agree even on shuffled rows": least < APART,
-        "the rules' gradients are not orthogonal": ensemble.dependence(x[held])[:, 0].mean()
-        > MOST_COS2,
-        "two rules read one signal": np.abs(
-            np.triu(correlations(log_odds, validate.strata), 1)
-        ).max()
-        > ONE_SIGNAL,
-    }
+    def least_apart(answers: Flags) -> float:
+        return min(float((a != b).sum() / max(1, len(a))) for a, b in combinations(answers.T, 2))
+
+    least = least_apart(shuffled)
+    objections = {"two rules agree even on shuffled rows": least < APART}
+    # Rules that are seen to part on real rows need not be independent to be different.
+    if least_apart(ensemble.log_odds(pool) > 0) < least_apart(log_odds[held] > 0) + APART / 2:
+        cos2 = ensemble.dependence(x[held])[:, 0].mean()
+        likeness = np.abs(np.triu(correlations(log_odds, validate.strata), 1)).max()
+        objections["the rules' gradients are not orthogonal"] = cos2 > MOST_COS2
+        objections["two rules read one signal"] = likeness > ONE_SIGNAL
     objection = next((text for text, applies in objections.items() if applies), "")
     return Sharing(
         [member(index) for index in range(count)], least, objection, fit.objectives[fit.chosen]

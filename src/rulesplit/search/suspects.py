@@ -20,11 +20,11 @@ class Suspects:
     n_others: int = 0
 
 
-def find_suspects(survey: Survey, tolerance: float) -> Suspects:
+def find_suspects(survey: Survey, tolerance: float, enough: float = np.inf) -> Suspects:
     """The k best columns, for the largest k at which the k-th keeps up with all the others.
 
     Leaks come in sets, and any one of them would hide the rest. A suspect must be half way from
-    chance to perfect, and no mere term of a formula.
+    chance to perfect, and no mere term of a formula. One that scores `enough` always is one.
     """
     validate, sample = survey.validate, survey.validate.sample
     floor = (1 + sample.target.chance) / 2
@@ -36,6 +36,7 @@ def find_suspects(survey: Survey, tolerance: float) -> Suspects:
     ranked.sort(key=lambda i: -alone[i])
     counters = [i for i in ranked if i in sample.identifiers]
     ranked = [i for i in ranked if i not in counters]
+    strong = [i for i in ranked if alone[i] >= enough]
     # Past half of the columns, too few others are left to measure a column by.
     half = len(survey.usable) // 2
     ranked[half:] = [i for i in ranked[half:] if alone[i] >= alone[ranked[0]] - tolerance]
@@ -70,7 +71,7 @@ def find_suspects(survey: Survey, tolerance: float) -> Suspects:
             ranked = []
     if counters and not ranked:
         others, together = without([])
-    ranked += [i for i in counters if keeps_up(i)]
+    ranked += [i for i in counters if keeps_up(i)] + [i for i in strong if i not in ranked]
     return Suspects([models[i] for i in ranked], others, len({*survey.usable} - {*ranked}))
 
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from rulesplit.errors import RuleSplitError
+from rulesplit.files import revived
 from rulesplit.tables.cells import TEXT, CellReader, decimal_marks
 from rulesplit.tables.grid import Grid, column_names, find_table
 from rulesplit.tables.kinds import MEASURED
@@ -80,6 +81,11 @@ class TableFile:
         if alike != [name]:
             self.notes.append(f"The column {alike[0]!r} was taken for {name!r}.")
         return alike[0]
+
+    def texts(self, name: str) -> pd.Series:
+        """A column as it was written. No word in it stands for a missing cell."""
+        cells = self.cells[self.resolve(name)]
+        return cells.astype(object).map(lambda cell: revived(as_text(cell)), "ignore").fillna("")
 
     def take(
         self, kinds: Mapping[str, str | None], levels: Mapping[str, Collection[str]] | None = None

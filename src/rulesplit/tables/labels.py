@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.schema import as_text
-from rulesplit.tables.sizes import MOST_CLASSES
+from rulesplit.tables.sizes import FEWEST_ROWS, MOST_CLASSES
+
+FEWEST_IN_A_CLASS = 5
 
 
 def number_classes(labels: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -51,3 +53,37 @@ def as_numbers(labels: NDArray[Any]) -> Floats:
     if wrong := int((~np.isfinite(numbers)).sum()):
         raise RuleSplitError(f"the target is missing (NaN) or infinity in {wrong:,} rows")
     return numbers
+
+
+def known_labels(labels: pd.Series, numeric: bool | None) -> tuple[pd.Series, bool]:
+    """The labels that are there, if they are fit to learn from, and whether they are a number.
+
+    With `numeric=None` they must be classes.
+    """
+    known = labels.dropna()
+    if len(known) < FEWEST_ROWS:
+        raise RuleSplitError(
+            f"too few rows: {len(known)} have a value for {labels.name!r}, "
+            f"and at least {FEWEST_ROWS} are needed"
+        )
+    known = known.astype(object).infer_objects()
+    if numeric is False and known.dtype.kind in "iuf":
+        numeric = bool(known.nunique() > MOST_CLASSES or (known % 1).any())
+    try:
+        (as_numbers if numeric else number_classes)(known.to_numpy())
+    except RuleSplitError as error:
+        raise RuleSplitError(f"column {labels.name!r}: {error}") from None
+    if numeric:
+        return known, True
+    if known.dtype.kind == "f":
+        known = known.astype(int)
+    elif known.dtype.kind not in "biu":
+        known = known.map(as_text).astype(object)
+
+    counts = known.value_counts()
+    if counts.iloc[1] < FEWEST_IN_A_CLASS:
+        raise RuleSplitError(
+            f"too few rows: the class {as_text(counts.index[1])!r} has {counts.iloc[1]}, "
+            f"and two classes need {FEWEST_IN_A_CLASS} each"
+        )
+    return known, False

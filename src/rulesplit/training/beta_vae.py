@@ -78,7 +78,7 @@ class BetaVAE(ScheduledModule):
 
     def validation_step(self, images: Tensor, batch_idx: int) -> None:
         """Log the cross-entropy over all pixels, and save some images above their decodings."""
-        self.log("watched/reconstruction", self.terms(images, self.seed)[0], batch_size=len(images))
+        self.record({"watched/reconstruction": self.terms(images, self.seed)[0]})
         if isinstance(self.logger, History):
             png = io.BytesIO()
             to_pil_image(self.reconstructions(images[:SHOWN])).save(png, "png")

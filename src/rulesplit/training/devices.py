@@ -1,6 +1,7 @@
 """Choosing the device, so that a GPU is never held and left idle. It imports torch only on use."""
 
 import os
+import warnings
 
 from rulesplit.errors import RuleSplitError, require_choice
 
@@ -36,3 +37,14 @@ def choose_device(wanted: str) -> str:
     if grant and os.environ[grant] not in ("", "-1", "NoDevFiles"):
         raise RuleSplitError(f"{grant} gives this job a GPU, but {build} finds none. {_ADVICE}")
     return "cpu"
+
+
+def device_or_cpu(wanted: str) -> str:
+    """For a search, whose networks are small: `auto` only warns of a GPU that it cannot use."""
+    try:
+        return choose_device(wanted)
+    except RuleSplitError as error:
+        if wanted != "auto":
+            raise
+        warnings.warn(f"running on the CPU: {error}", stacklevel=1)
+        return "cpu"

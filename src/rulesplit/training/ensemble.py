@@ -10,9 +10,17 @@ from torch import Tensor, nn
 
 from rulesplit.arrays import Floats
 from rulesplit.data.rows import RowsDataModule
+from rulesplit.encoders.conflict import WIDE
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.nn.independence import local_mutual_information, mean_over_pairs, squared_cosines
-from rulesplit.nn.members import ACTIVATIONS, Members, ModuleMembers, SharedTrunk, StackedMLP
+from rulesplit.nn.members import (
+    ACTIVATIONS,
+    Members,
+    ModuleMembers,
+    SharedTrunk,
+    StackedLinear,
+    StackedMLP,
+)
 from rulesplit.nn.scaling import Box
 from rulesplit.nn.targets import make_target
 from rulesplit.seeds import derive_seed
@@ -78,6 +86,7 @@ class Ensemble(ScheduledModule):
     spread: Tensor | None
     unlabelled: Tensor | None
     remedy = "a lower learning_rate or lam"
+    _all_vary = False
 
     def __init__(
         self,
@@ -88,6 +97,8 @@ class Ensemble(ScheduledModule):
         n_members: int = 2,
         member: MemberFactory | None = None,
         layout: str = "stacked",
+        wide: bool | str = "auto",
+        decay: float = 5.0,
         width: int = 64,
         activation: str = "quadratic",
         start: str = "dense",
@@ -104,6 +115,9 @@ class Ensemble(ScheduledModule):
     ) -> None:
         super().__init__(steps, learning_rate, schedule, optimizer)
         require_choice("layout", layout, ("stacked", "trunk", "separate"))
+        require_choice("wide", wide, ("auto", True, False))
+        self.wide = n_features > WIDE if wide == "auto" else bool(wide)
+        self.decay = require_number("decay", decay) * (self.wide and member is None)
         require_choice("activation", activation, tuple(ACTIVATIONS))
         require_choice("start", start, ("dense", "columns"))
         require_choice("logits", logits, (1, 2))
@@ -115,14 +129,21 @@ class Ensemble(ScheduledModule):
         self.gradient_weights, self.custom_member = gradient_weights, member is not None
         self.architecture = {  # all that prediction needs, beside the weights
             **{"n_features": n_features, "classes": self.classes, "n_members": self.n_members},
-            **{"layout": layout, "width": require_count("width", width), "logits": logits},
+            **{
+                "layout": layout,
+                "wide": self.wide,
+                "width": require_count("width", width),
+                "logits": logits,
+            },
             **{"activation": activation, "rescale": rescale, "gradient_weights": gradient_weights},
         }
         self.target, self.box = make_target(len(classes)), Box(n_features, rescale)
         generator, outputs = torch.Generator(), self.target.outputs
         generator.manual_seed(derive_seed(seed, "weights"))
 
-        def networks(count: int) -> StackedMLP:
+        def networks(count: int) -> Members:
+            if self.wide:
+                return StackedLinear(count, n_features, outputs, generator)
             kind = SharedTrunk if layout == "trunk" else StackedMLP
             made = kind(count, n_features, width, activation, generator, max(logits, outputs))
             if start == "columns":
@@ -143,6 +164,10 @@ class Ensemble(ScheduledModule):
     def adapt_to(self, data: RowsDataModule) -> None:
         """Take from the data the box, each column's spread, and any unlabelled rows."""
         self.box.fit(data.x, data.slack)
+        if self.wide:
+            self.box.standardise(data.x)
+        self.n_labelled = len(data.x)
+        self._all_vary = bool(self.box.varies.all())
         self.target.fit(torch.from_numpy(data.y))
         if self.spread is not None:
             self.spread.copy_(self.box.spread(data.x))
@@ -161,14 +186,32 @@ class Ensemble(ScheduledModule):
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, and their gradients (M, B, D) in the scaled rows."""
         z, gradients = self.members.with_gradients(self.inputs(x))
-        if self.gradient_weights == "equal":
-            return z, gradients
-        # A gradient along a constant column costs nothing, and would buy orthogonality for free.
-        return z, gradients * (self.box.varies if self.spread is None else self.spread)
+        if self.spread is not None:
+            gradients = gradients * self.spread
+        elif self.gradient_weights == "varying" and not self._all_vary:
+            # A gradient along a constant column costs nothing, and would buy orthogonality free.
+            gradients = gradients * self.box.varies.to(self.dtype)
+        return z, gradients if gradients.shape[1] == len(x) else gradients.expand(-1, len(x), -1)
 
     def label_loss(self, z: Tensor, y: Tensor) -> Tensor:
         """Cross-entropy or squared error: a mean over rows, summed over members."""
         return self.target.loss(z, y).sum() / len(y)
+
+    def weight_penalty(self) -> Tensor | float:
+        """What `on_before_optimizer_step` descends, whatever the method and the optimiser."""
+        return sum(
+            self.decay / self.n_labelled / 2 * weights.square().sum()
+            for weights in self._decaying()
+        )
+
+    def on_before_optimizer_step(self, optimizer: Any) -> None:
+        for weights in self._decaying():
+            if weights.grad is not None:
+                weights.grad.add_(weights.detach(), alpha=self.decay / self.n_labelled)
+
+    def _decaying(self) -> list[Tensor]:
+        layers = self.members.modules() if self.decay else ()
+        return [layer.weight for layer in layers if isinstance(layer, StackedLinear)]
 
     def progress(self, step: int) -> float:
         """The fraction of `steps` that is done."""
@@ -195,10 +238,14 @@ class Ensemble(ScheduledModule):
     def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
         """Log each member's score on each true rule. Nothing in training reads these."""
         x, labels = batch
-        for member, predicted in zip(member_names(self.n_members), self.predict(x).T, strict=True):
-            for rule, truth in labels.items():
-                score = self.target.score(predicted, truth.numpy())
-                self.log(f"rule_accuracy/{member}/{rule}", score, batch_size=1)
+        predictions = zip(member_names(self.n_members), self.predict(x).T, strict=True)
+        self.record(
+            {
+                f"rule_accuracy/{member}/{rule}": self.target.score(predicted, truth.numpy())
+                for member, predicted in predictions
+                for rule, truth in labels.items()
+            }
+        )
 
     def measures(self, batch: Batch) -> dict[str, Tensor | float]:
         cos2, information = self.dependence(batch.x).mean(0)

@@ -112,8 +112,8 @@ def fit_ensemble(
             ensembles[stage] = ensemble = method.build(data, attempt_seed, attempt)
             earlier += runtime.fit(ensemble, data, stage)
             ensemble.cpu().eval().zero_grad()
-            objectives[stage] = objective(ensemble, data, seed)
-        if objectives[stage] <= method.good_enough:
+            objectives[stage], residual = objective(ensemble, data, seed)
+        if residual <= method.good_enough:
             break
     chosen = min(objectives, key=objectives.__getitem__)
     return Fitted(ensembles[chosen], objectives, chosen, earlier + time.process_time() - started)
@@ -121,8 +121,12 @@ def fit_ensemble(
 
 def objective(
     ensemble: Ensemble, data: RowsDataModule, seed: int, count: int = JUDGING_ROWS
-) -> float:
-    """The last step's loss divided by M, on rows and probes that are the same for every attempt."""
+) -> tuple[float, float]:
+    """The last step's loss divided by M, on rows and probes that are the same for every attempt.
+
+    The second value is for `good_enough`. It differs if the step returns a `residual`: the part
+    of its loss that can fall to 0.
+    """
     seed, last = derive_seed(seed, "judging"), ensemble.total_steps - 1
     rows = np.random.default_rng(seed).permutation(len(data.x))[:count]
     batch = ensemble.batch([torch.from_numpy(a) for a in (data.x[rows], data.y[rows], rows)], last)
@@ -135,4 +139,6 @@ def objective(
             "differentiable number"
         )
     ensemble.require_finite(loss, last + 1)
-    return loss.item() / ensemble.n_members
+    residual = terms.get("residual", loss) if isinstance(terms, dict) else loss
+    decay, members = ensemble.weight_penalty(), ensemble.n_members
+    return (loss + decay).item() / members, (residual + decay).item() / members

@@ -18,6 +18,7 @@ def migrate(saved: dict[str, Any]) -> dict[str, Any]:
     recipe = saved["recipe"]
     architecture = {name: recipe[name] for name in _SHAPE if name in recipe}
     architecture["layout"] = _LAYOUTS.get(recipe.get("method"), "stacked")
+    architecture["wide"] = False
     architecture["n_features"] = saved.get("n_features")
     settings = recipe | {"seed": saved.get("seed", 0)}
     return saved | {"architecture": architecture, "hyper_parameters": settings}
@@ -28,7 +29,9 @@ class MaskedEnsemble(Ensemble):
 
     def __init__(self, width: int, state: Mapping[str, Tensor]) -> None:
         mask, outputs = state["members.mask"], state["members.w3"].shape[2]
-        super().__init__(len(state["box.centre"]), n_members=len(mask), gradient_weights="equal")
+        super().__init__(
+            len(state["box.centre"]), n_members=len(mask), gradient_weights="equal", wide=False
+        )
         self.box = ColumnInputs(
             {k.removeprefix("box."): state[k] for k in state if k.startswith("box.")}
         )

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -35,7 +37,7 @@ class History(Logger):
         self.path = root / stage / "metrics.csv"
         lines = self.path.read_text("utf-8").splitlines() if self.path.exists() else []
         self.rows = [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(lines)]
-        self._mirrored = 0
+        self._mirrored, self._written = 0, 0.0
 
     @property
     def save_dir(self) -> str:
@@ -66,12 +68,20 @@ class History(Logger):
             step = int(self.rows[-1]["step"]) if self.rows else 0
         self.rows.append({"step": step} | {k: float(v) for k, v in metrics.items() if k != "epoch"})
 
+        self._catch_up()
+        if time.monotonic() - self._written > 1:
+            self.write()
+
+    def write(self) -> None:
+        """Bring the file up to date. That happens each second, and before each checkpoint."""
+        if not self.rows:
+            return
         text = io.StringIO()
         writer = csv.DictWriter(text, sorted(set().union(*self.rows)))
         writer.writeheader()
         writer.writerows({**row, "step": int(row["step"])} for row in self.rows)
         self._write(self.path, text.getvalue())
-        self._catch_up()
+        self._written = time.monotonic()
 
     def log_image(self, key: str, png: bytes, steps_done: int) -> None:
         path = self.path.with_name(f"{key}_{steps_done:08}.png")
@@ -80,6 +90,8 @@ class History(Logger):
             self.mirror.image(self.stage, key, steps_done - 1, path)
 
     def finalize(self, status: str) -> None:
+        with suppress(OSError):  # which would hide the error that ended the stage
+            self.write()
         self._catch_up()  # a stage that had finished before a resume logs nothing new
 
     def _catch_up(self) -> None:

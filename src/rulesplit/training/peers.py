@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.errors import RuleSplitError
+from rulesplit.errors import RuleSplitError, require_number
 from rulesplit.nn.independence import mean_mutual_information
 from rulesplit.nn.members import ModuleMembers
 from rulesplit.seeds import derive_seed
@@ -60,23 +60,32 @@ class NegativeCorrelation(Ensemble):
 class DivDis(Ensemble):
     """Low mutual information between members on probes (Lee, Yao and Finn 2022).
 
-    They are heads on one trunk, unless they are the user's own modules.
+    They are heads on one trunk, unless they are the user's own modules. `share_weight` weights
+    the KL divergence of each head's class shares on the probes from those of the labels.
     """
 
-    def __init__(self, layout: str = "trunk", **settings: Any) -> None:
+    shares: Tensor
+
+    def __init__(self, share_weight: float = 1.0, layout: str = "trunk", **settings: Any) -> None:
         super().__init__(layout=layout, **settings)
+        self.share_weight = require_number("share_weight", share_weight)
         _require_probes(self)
+
+    def adapt_to(self, data: RowsDataModule) -> None:
+        super().adapt_to(data)
+        shares = self.target.encode(torch.from_numpy(data.y)).mean(0)
+        shares = shares if shares.ndim else torch.stack([1 - shares, shares])
+        self.register_buffer("shares", shares, persistent=False)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         z = self(torch.cat([batch.x, batch.probes]))
         z_rows, z_probes = z.split([len(batch.x), len(batch.probes)], dim=1)
         fit = self.label_loss(z_rows, batch.y)
-        information = mean_mutual_information(self.target.probabilities(z_probes))
-        return {
-            "loss": fit + batch.lam * information,
-            "cross_entropy": fit,
-            "diversity": information,
-        }
+        p = self.target.probabilities(z_probes)
+        information, shares = mean_mutual_information(p), p.mean(1) + 1e-6
+        drift = (shares * (shares / self.shares).log()).sum()
+        loss = fit + batch.lam * information + self.share_weight * drift
+        return {"loss": loss, "cross_entropy": fit, "diversity": information, "shares": drift}
 
 
 class DBat(Ensemble):

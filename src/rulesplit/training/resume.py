@@ -87,5 +87,7 @@ class Checkpoints(pl.Callback):
         self._finished = state_dict.get("finished", False)
 
     def _save(self, trainer: pl.Trainer) -> None:
+        if isinstance(trainer.logger, History):
+            trainer.logger.write()
         trainer.save_checkpoint(self.path, weights_only=False)  # that is, with the optimiser
         self._saved = time.monotonic()

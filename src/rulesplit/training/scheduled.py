@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
-from inspect import signature
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pytorch_lightning as pl
@@ -12,10 +11,11 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from rulesplit.errors import DivergenceError, require_choice, require_count, require_number
+from rulesplit.nn.adam import Adam
 from rulesplit.nn.muon import Muon
 
 MakeOptimizer = Callable[..., torch.optim.Optimizer]
-OPTIMIZERS: dict[str, MakeOptimizer] = {"adam": torch.optim.Adam, "muon": Muon}
+OPTIMIZERS: dict[str, MakeOptimizer] = {"adam": Adam, "muon": Muon}
 SCHEDULES = "one_cycle", "trapezoid", "constant"
 
 
@@ -67,17 +67,20 @@ class ScheduledModule(pl.LightningModule):
         return math.cos(math.pi / 2 * (done - 0.3) / 0.7) ** 2
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        make, fused = self.make_optimizer, signature(self.make_optimizer).parameters.get("fused")
-        # Under mixed precision, Lightning cannot clip the gradients of a fused optimiser.
-        mixed = self._trainer is not None and "mixed" in self.trainer.precision
-        options = {"fused": True} if fused and fused.default is None and not mixed else {}
-        optimizer = make(self.parameters(), self.learning_rate, **options)
+        optimizer = self.make_optimizer(self.parameters(), self.learning_rate)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, self.rate_factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def measures(self, batch: Any) -> dict[str, Tensor | float]:
         """More values to log. They are computed only after the steps that are logged."""
         return {}
+
+    def record(self, values: Mapping[str, Tensor | float]) -> None:
+        """Log values of the step just done. `self.log` would take a millisecond for each."""
+        numbers = {name: float(value) for name, value in values.items()}
+        self.trainer.callback_metrics.update({k: torch.tensor(v) for k, v in numbers.items()})
+        if self.logger and numbers and not self.trainer.sanity_checking:
+            self.logger.log_metrics(numbers, self.global_step - 1)
 
     def require_finite(self, loss: Tensor, step: int) -> None:
         if not loss.isfinite():
@@ -100,4 +103,4 @@ class StepLogs(pl.Callback):
         if done % trainer.log_every_n_steps == 0 or done == trainer.max_steps:
             pl_module.require_finite(self._loss_so_far, done)
             values = outputs | pl_module.measures(batch)
-            pl_module.log_dict({f"train/{name}": value for name, value in values.items()})
+            pl_module.record({f"train/{name}": value for name, value in values.items()})

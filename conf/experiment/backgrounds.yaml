@@ -1,0 +1,19 @@
+# @package _global_
+defaults:
+  - override /data: benchmark
+  - override /encoder: pretrained
+
+task: rows
+baselines: null
+
+explain:
+  rows: 0
+
+model:
+  steps: 600  # linear members need few
+  learning_rate: 3e-2
+
+data:
+  benchmark: backgrounds
+  photos: [ship, deer]
+  figures: [7, 8]  # sneaker and bag

@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - override /data: manifest
+  - override /encoder: pretrained
+
+task: rows
+baselines: null
+
+explain:
+  rows: 0
+
+model:
+  steps: 600  # linear members need few
+  learning_rate: 3e-2

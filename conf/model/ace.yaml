@@ -1,0 +1,7 @@
+defaults:
+  - ensemble
+
+_target_: rulesplit.training.ace.ACE
+mix: null  # null is the data's true rate
+lam: 1.0
+lam_ramp: [0, 0]

@@ -1,0 +1,2 @@
+# @package model
+steps: 1500

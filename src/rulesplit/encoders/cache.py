@@ -1,0 +1,65 @@
+"""Features that were computed before, found by the content that they came from."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from rulesplit.errors import RuleSplitError
+from rulesplit.files import PARTIAL, write_atomically
+
+SHARD = 1024  # items in a file, which is the most work that a kill can cost
+Features = NDArray[np.float32]
+
+
+def cached_features(
+    folder: Path, keys: Sequence[str], encode: Callable[[list[int]], Features]
+) -> Features:
+    """A row for each key. `encode` gets the positions of those that `folder` lacks.
+
+    Files are written once and whole. Jobs take turns to encode, so none repeats another's work.
+    """
+    found: dict[str, Features | None] = dict.fromkeys(keys)
+    if _look_up(folder, found):  # without the lock, so that a full cache may be read-only
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder / ".lock")
+            lock.acquire()
+        except OSError as error:
+            raise RuleSplitError(
+                f"cannot write {folder} ({error.strerror}); set RULESPLIT_CACHE to another folder"
+            ) from error
+        try:
+            for left in folder.glob(PARTIAL):  # by a killed job
+                left.unlink()
+            missing, places = _look_up(folder, found, mend=True), {k: i for i, k in enumerate(keys)}
+            for first in range(0, len(missing), SHARD):
+                names = missing[first : first + SHARD]
+                features, content = encode([places[name] for name in names]), io.BytesIO()
+                np.savez(content, keys=np.array(names, "S"), features=features)
+                shard = hashlib.sha256("".join(names).encode()).hexdigest()[:16]
+                write_atomically(folder / f"{shard}.npz", content.getvalue())
+                found.update(zip(names, features, strict=True))
+        finally:
+            lock.release()
+    return np.array([found[key] for key in keys], np.float32)
+
+
+def _look_up(folder: Path, found: dict[str, Features | None], mend: bool = False) -> list[str]:
+    """Fill in what the files hold, and return the keys that are still missing."""
+    for path in sorted(folder.glob("*.npz")):
+        try:
+            with np.load(path, allow_pickle=False) as shard:  # reading checks each array's CRC
+                keys = shard["keys"].astype(str).tolist()
+                if rows := [i for i, key in enumerate(keys) if found.get(key, ()) is None]:
+                    found.update(zip((keys[i] for i in rows), shard["features"][rows], strict=True))
+        except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error):
+            if mend:
+                path.unlink(missing_ok=True)
+    return [key for key, features in found.items() if features is None]

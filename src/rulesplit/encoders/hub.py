@@ -1,0 +1,104 @@
+"""Finding a pretrained model's files: in a folder, in Hugging Face's cache, or by a download."""
+
+import hashlib
+import json
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from rulesplit.errors import RuleSplitError
+
+_WANTED: dict[str, Any] = {  # no pickles and no code
+    "allow_patterns": ["*.json", "*.safetensors", "*.txt", "*.model"],
+    "ignore_patterns": ["*/*"],
+}
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """`revision` is the hub's commit, or else a checksum of the folder's files."""
+
+    name: str
+    revision: str
+    folder: Path
+    config: dict[str, Any]
+
+    @property
+    def is_timm(self) -> bool:
+        return "pretrained_cfg" in self.config
+
+    def native_size(self) -> tuple[list[int], bool]:
+        """The [height, width] that it was trained at, and whether it should be given no other."""
+        if self.is_timm:
+            config = self.config["pretrained_cfg"]
+            return config["input_size"][1:], config.get("fixed_input_size", False)
+        side = self.config.get("vision_config", self.config).get("image_size", 224)
+        side = side if isinstance(side, int) else side[0]
+        return [224 if side > 384 else side] * 2, True  # such as DINOv2, which takes any size
+
+
+def find_model(name: str, revision: str | None = None) -> ModelFiles:
+    """The network is used only if the model is not here yet, and that is said first."""
+    if absent := [module for module in ("timm", "transformers") if not find_spec(module)]:
+        raise RuleSplitError(
+            f"pretrained encoders need {absent[0]}: "
+            'in a clone of rulesplit, run pip install ".[encoders]"'
+        )
+    folder = Path(name).expanduser()
+    if local := folder.is_dir():
+        name = str(folder := folder.resolve())
+    else:
+        folder = _from_hub(name := _hub_name(name), revision)
+    try:
+        config = dict(json.loads((folder / "config.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        raise RuleSplitError(f"{name} has no readable config.json") from None
+    if not any(folder.glob("model*.safetensors")):
+        raise RuleSplitError(
+            f"{name} has no model.safetensors, and pickled weights are never loaded"
+        )
+    found = _checksum(folder) if local else folder.name
+    if local and revision not in (None, found):
+        raise RuleSplitError(f"the model in {name} has changed since revision {revision}")
+    return ModelFiles(name, found, folder, config)
+
+
+def _hub_name(name: str) -> str:
+    """timm's own names, such as resnet18, stand for its repositories."""
+    if "/" in name:
+        return name
+    import timm
+
+    config = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
+    return str((config and config.hf_hub_id) or name)
+
+
+def _from_hub(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(snapshot_download(name, revision=revision, local_files_only=True, **_WANTED))
+        if any(folder.glob("*.safetensors")):
+            return folder
+    except OSError:
+        pass
+    except ValueError:
+        raise RuleSplitError(f"the encoder {name} is neither a folder nor a model's name") from None
+    print(f"Downloading {name} from Hugging Face", file=sys.stderr, flush=True)
+    try:
+        return Path(snapshot_download(name, revision=revision, **_WANTED))
+    except Exception as error:  # of the hub's client, or of the HTTP library under it
+        cause = str(error).strip().splitlines()[0].removeprefix("Got: ")
+        raise RuleSplitError(
+            f"the encoder {name} is no folder here, and could not be downloaded: {cause}"
+        ) from error
+
+
+def _checksum(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(p for pattern in _WANTED["allow_patterns"] for p in folder.glob(pattern)):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]

@@ -1,0 +1,147 @@
+"""A frozen pretrained model that turns images or texts into rows, once."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from platformdirs import user_cache_path
+from tqdm import tqdm
+
+from rulesplit.encoders.cache import Features, cached_features
+from rulesplit.encoders.hub import ModelFiles, find_model
+from rulesplit.encoders.image_files import image_header, read_image
+from rulesplit.errors import RuleSplitError, require_count, require_text
+
+DEFAULTS = {"images": "timm/resnet18.a1_in1k", "texts": "sentence-transformers/all-MiniLM-L6-v2"}
+SMALLEST_SIDE = 96  # to which small images are enlarged
+VERSION = 1  # of the way features are computed
+
+Item = Path | NDArray[np.uint8] | str  # an image file, RGB pixels, or a text
+
+
+def digest(item: Item) -> str:
+    """Names an item by its content."""
+    if isinstance(item, Path):
+        with item.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    content = item.encode(errors="replace") if isinstance(item, str) else item.tobytes()
+    return hashlib.sha256(repr(np.shape(item)).encode() + content).hexdigest()[:32]
+
+
+def picture(item: Any, at_least: tuple[int, int] | None = None) -> Image.Image:
+    return read_image(item, at_least) if isinstance(item, Path) else Image.fromarray(item)
+
+
+class Pretrained:
+    """Any timm or Hugging Face model. It is loaded only for items that the cache lacks.
+
+    Args:
+        name: a name on the hub, one of timm's, or a folder. By default, one for the kind of item.
+        revision: a commit on the hub. By default, the one that is here already, or the newest.
+        size: the [height, width] that images are resized to. By default it has the images' usual
+            shape, and from 96 pixels a side up to the model's own size.
+        cache: a folder for features. By default, $RULESPLIT_CACHE or the user's cache folder.
+        threads: for torch on the CPU. By default, as many as it has.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        revision: str | None = None,
+        size: Sequence[int] | None = None,
+        batch_size: int = 32,
+        cache: str | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+    ) -> None:
+        for key, value in {"name": name, "revision": revision, "cache": cache}.items():
+            if value is not None:
+                require_text(f"encoder.{key}", value)
+        if size is not None and np.shape(size) != (2,):
+            raise RuleSplitError(f"encoder.size must be [height, width], got {size!r}")
+        self.size = None if size is None else [require_count("encoder.size", n, 8) for n in size]
+        self.name, self.revision, self.device, self.threads = name, revision, device, threads
+        self.batch_size = require_count("encoder.batch_size", batch_size)
+        folder = cache or os.environ.get("RULESPLIT_CACHE")
+        self.cache = Path(folder).expanduser() if folder else user_cache_path("rulesplit")
+        self.kind = ""
+
+    def settle(self, items: Sequence[Item]) -> dict[str, Any]:
+        """Choose what was left open, for items like these. Return all that decides the features."""
+        if not self.kind:
+            self.kind = "texts" if isinstance(items[0], str) else "images"
+            files = self._files
+            self.name, self.revision = files.name, files.revision
+            if self.kind == "images" and self.size is None:
+                self.size = self._usual_size(items)
+        return {"name": self.name, "revision": self.revision, "size": self.size}
+
+    def encode(self, items: Sequence[Item], keys: Sequence[str] | None = None) -> Features:
+        """The features (N, D), through the cache. `keys` are the items' digests, if known."""
+        identity = json.dumps([VERSION, *list(self.settle(items).values())[1:]]).encode()
+        folder = self.cache / "features" / hashlib.sha256(identity).hexdigest()[:16]
+        keys = keys or list(map(digest, items))
+        bars: list[tqdm[Any]] = []
+
+        def missing(places: list[int]) -> Features:
+            bars[:] = bars or [tqdm(desc="encoding", unit=" items", disable=None)]
+            return self.compute([items[i] for i in places], bars[0].update)
+
+        features = cached_features(folder, keys, missing)
+        for bar in bars:
+            bar.close()
+        return features
+
+    def compute(self, items: Sequence[Item], done: Callable[[int], object] = bool) -> Features:
+        """The features, without the cache. Only a batch of images is in memory at a time."""
+        import torch
+
+        self.settle(items)
+        lengths = [len(item) if isinstance(item, str) else 0 for item in items]
+        order, parts = np.argsort(lengths, kind="stable"), []  # so that texts need little padding
+        before = torch.get_num_threads()
+        torch.set_num_threads(self.threads or before)
+        try:
+            for first in range(0, len(items), self.batch_size):
+                batch: list[Any] = [items[i] for i in order[first : first + self.batch_size]]
+                if self.size and self.kind == "images":
+                    size = self.size[1], self.size[0]  # with no crop, so that corners are seen
+                    batch = [
+                        picture(item, size).resize(size, Image.Resampling.BILINEAR)
+                        for item in batch
+                    ]
+                with torch.no_grad():
+                    parts.append(self._network(batch).float().numpy(force=True))
+                done(len(batch))
+        finally:
+            torch.set_num_threads(before)
+        features: Features = np.concatenate(parts)[np.argsort(order)]
+        return features
+
+    @cached_property
+    def _files(self) -> ModelFiles:
+        return find_model(self.name or DEFAULTS[self.kind], self.revision)
+
+    @cached_property
+    def _network(self) -> Callable[[Any], Any]:
+        from rulesplit.encoders.networks import image_network, text_network
+
+        return (text_network if self.kind == "texts" else image_network)(self._files, self.device)
+
+    def _usual_size(self, items: Sequence[Item]) -> list[int]:
+        native, fixed = self._files.native_size()
+        if fixed:
+            return list(native)
+        some = (items[i] for i in range(0, len(items), 1 + len(items) // 200))
+        shapes = [image_header(i)[1::-1] if isinstance(i, Path) else np.shape(i)[:2] for i in some]
+        height, width = np.median(shapes, axis=0)
+        side = np.clip(np.sqrt(height * width), SMALLEST_SIDE, np.sqrt(np.prod(native)))
+        stretch = np.sqrt(np.clip(height / width, 1 / 4, 4))
+        return [32 * round(length / 32) for length in (side * stretch, side / stretch)]

@@ -1,0 +1,162 @@
+"""Counting and fitting the rules in an encoder's features. docs/items.md gives the method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from rulesplit.arrays import Flags, Floats, Ints
+from rulesplit.encoders.conflict import CONVINCING, conflict_evidence, principal_components
+from rulesplit.search.linear import Linear, with_slack
+from rulesplit.search.sample import FEWEST_UNLABELLED
+from rulesplit.search.scores import critical
+from rulesplit.seeds import derive_seed
+
+FOLDS, MOST_RULES = 3, 4
+SLACK_AXES = 64
+WIDER = 1.15  # times the variance, by which a rule's own part must grow on the unlabelled rows
+ONE_RULE = "one of these only copies or blends the others"
+NO_FIT = "one of these does not predict the labels"
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Rules fitted to all rows, and their raw outputs (rules, rows, outputs) on unseen ones."""
+
+    rules: list[Linear]
+    labelled: Floats
+    unlabelled: Floats
+    objection: str = ""
+
+    def dissent(self) -> tuple[float, float]:
+        """How much more often on unlabelled rows a rule opposes all the others, if they agree.
+
+        This is the least for any rule, with its standard error.
+        """
+        excesses = []
+        for rule in range(len(self.rules)):
+            rates = []
+            for raw in (self.unlabelled, self.labelled):
+                answers = raw.argmax(2) if raw.shape[2] > 1 else raw[..., 0] > 0
+                others = np.delete(answers, rule, 0)
+                opposed = (answers[rule] != others[0])[(others == others[0]).all(0)]
+                rate = (opposed.sum() + 1) / (len(opposed) + 2)
+                rates.append((rate, rate * (1 - rate) / (len(opposed) + 2)))
+            excesses.append((rates[0][0] - rates[1][0], np.sqrt(rates[0][1] + rates[1][1])))
+        return min(excesses)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Labelled rows with the fold of each, and unlabelled rows."""
+
+    x: Floats
+    y: Ints
+    fold: Ints
+    unlabelled: Floats
+    seed: int
+    device: str
+
+    @cached_property
+    def evidence(self) -> float:
+        if len(self.unlabelled) < FEWEST_UNLABELLED:
+            return 0.0
+        return conflict_evidence(self.x, self.y, self.unlabelled, self.seed)
+
+    def count_rules(
+        self,
+        wanted: int | None,
+        predicts: Callable[[Floats], bool],
+        progress: Callable[[str], None],
+    ) -> list[Trial]:
+        """One rule, then two and more until a set is refused."""
+        trials = [self.trial(1)]
+        if len(self.unlabelled) < FEWEST_UNLABELLED or not predicts(trials[0].labelled[0]):
+            return trials
+        if not wanted and self.evidence <= CONVINCING:
+            return trials
+        for size in [wanted] * (wanted > 1) if wanted else count(2):
+            progress(f"Training {size} rules on the features")
+            trial = self.trial(size)
+            # A blend of two rules dissents only where one of them errs, so far less than they do.
+            least = trials[-1].dissent()[0] / 2 if len(trials) > 1 else 0
+            excess, error = trial.dissent()
+            objection = NO_FIT * (not all(map(predicts, trial.labelled)))
+            if excess < max(least, critical() * error) or not self._widens(trial):
+                objection = objection or ONE_RULE
+            trials.append(replace(trial, objection=objection))
+            if objection or size == MOST_RULES:
+                break
+        return trials
+
+    def trial(self, size: int) -> Trial:
+        everything = slice(None)
+        rules = self._fit(size, everything, everything, attempts=min(size, 2))
+        turn = np.arange(len(self.unlabelled)) % FOLDS
+        outputs = [np.array([rule(rows) for rule in rules]) for rows in (self.x, self.unlabelled)]
+        own = outputs[size > 1].copy()
+        for fold in range(FOLDS):
+            others = self._fit(size, self.fold != fold, turn != fold, attempts=1)
+            # Members come in any order. Each stands for the rule that it is most like.
+            theirs = np.array([rule([self.x, self.unlabelled][size > 1]) for rule in others])
+            likeness = np.corrcoef(own.reshape(size, -1), theirs.reshape(size, -1))[:size, size:]
+            order = linear_sum_assignment(np.nan_to_num(likeness), maximize=True)[1]
+            for raw, rows, part in zip(
+                outputs, (self.x, self.unlabelled), (self.fold, turn), strict=True
+            ):
+                raw[:, part == fold] = [others[i](rows[part == fold]) for i in order]
+        return Trial(rules, outputs[0], outputs[1])
+
+    def _fit(
+        self, size: int, labelled: Flags | slice, unlabelled: Flags | slice, attempts: int
+    ) -> list[Linear]:
+        from rulesplit.data.rows import RowsDataModule
+        from rulesplit.training.fit import Method, fit_ensemble
+        from rulesplit.training.runtime import Runtime
+
+        x, y, pool = self.x[labelled], self.y[labelled], self.unlabelled[unlabelled]
+        data = RowsDataModule(x, y, seed=self.seed, unlabelled=pool)
+        data.conflict = max(self.evidence, CONVINCING)  # as weighed on all the rows
+        method = Method(n_members=size, wide=True, steps=400, learning_rate=0.03, attempts=attempts)
+        method = method if size > 1 else method.normal()
+        ensemble = fit_ensemble(method, data, self.seed, Runtime(self.device)).ensemble.double()
+
+        # The members are affine, so the centre and a small step along each column give them away.
+        centre, step = ensemble.box.centre.numpy(), ensemble.box.radius.numpy() + 1e-300
+        z = ensemble.log_odds(np.vstack([centre, centre + np.diag(step)]))
+        z = np.stack([-z / 2, z / 2], axis=2) if z.ndim == 2 else z
+        slopes = (z[1:] - z[0]) / step[:, None, None]
+        weights = np.zeros((len(centre) + 1, size, self.y.max() + 1))
+        weights[..., data.classes] = np.vstack([slopes, z[:1] - np.tensordot(centre, slopes, 1)])
+        axes = principal_components(np.vstack([x, pool])[:: 1 + len(x) // 2000], SLACK_AXES)[1]
+        axes *= np.sqrt(10 / len(centre))  # as `Box.standardise` scales them
+        return [with_slack(each, x, axes, ensemble.decay) for each in weights.swapaxes(0, 1)]
+
+    def _widens(self, trial: Trial) -> bool:
+        """Whether the part of each rule that the others cannot give grows on unlabelled rows.
+
+        Two copies of one rule also disagree more on rows that are merely harder, such as blurred
+        ones. But what tells them apart is noise, which is no wider there.
+        """
+        spread = np.median((self.unlabelled.var(0) + 1e-12) / (self.x.var(0) + 1e-12))
+        growth = []
+        for rule in range(len(trial.rules)):
+            terms = [
+                np.c_[np.hstack(list(np.delete(raw, rule, 0))), np.ones(raw.shape[1])]
+                for raw in (trial.labelled, trial.unlabelled)
+            ]
+            fit = np.linalg.lstsq(terms[0], trial.labelled[rule])[0]
+            left = trial.labelled[rule] - terms[0] @ fit, trial.unlabelled[rule] - terms[1] @ fit
+            growth.append(left[1].var(0).sum() / (left[0].var(0).sum() + 1e-12))
+        # Rows that vary more in every way show no second rule.
+        return bool(np.mean(growth) > WIDER * max(1, spread))
+
+
+def assign_folds(y: Ints, group: Ints, seed: int) -> Ints:
+    """Whole groups take turns, class by class."""
+    _, first, place = np.unique(group, return_index=True, return_inverse=True)
+    luck = np.random.default_rng(derive_seed(seed, "folds")).random(len(first))
+    return np.asarray((np.lexsort((luck, y[first])).argsort() % FOLDS)[place])
