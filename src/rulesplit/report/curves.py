@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from rulesplit.report.panels import COLOURS, panels
 from rulesplit.runs.folder import HISTORY, Run
 
-NO_TERMS = "lam", "cos2", "local_mi"  # of the train/ keys
+NO_TERMS = "residual", "lam", "cos2", "local_mi"  # of the train/ keys
 History = list[dict[str, str]]
 
 

@@ -3,6 +3,9 @@
 import csv
 import io
 
+import numpy as np
+
+from rulesplit.encoders.conflict import CONVINCING
 from rulesplit.files import inert
 from rulesplit.report.groups import Group, Score
 from rulesplit.runs.folder import Run
@@ -82,6 +85,8 @@ def run_text(run: Run) -> str:
     if "mix_rate" in metrics:
         points = "unlabelled rows" if metrics["unlabelled_rows"] else "the inputs' box"
         lines.append(f"Members disagree on {metrics['mix_rate']:.1%} of {points}")
+    if metrics.get("conflict", np.inf) < CONVINCING:
+        lines.append("Those rows show no clear sign that rules part, so members may share one")
     return "\n".join(line.rstrip() for line in lines)
 
 
