@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from rulesplit import RuleSplitClassifier, load_model
 from rulesplit.data.problems import PROBLEMS
 from rulesplit.data.synthetic import ProblemDataModule
-from rulesplit.runs.scoring import match_members, rule_accuracy
+from rulesplit.runs.scoring import rule_scores
 from rulesplit.training.checkpoint import load_ensemble, save_ensemble
 from rulesplit.training.ensemble import Ensemble
 
@@ -37,9 +37,8 @@ def test_the_defaults_recover_every_rule_whatever_the_units(name):
     assert model.n_rules_ == len(data.problem.rules)
 
     predicted = model.predict_rules((data.test_x + 1e8) * scale)
-    accuracy = rule_accuracy(dict(enumerate(predicted.T)), data.test_labels)
-    matched = match_members(accuracy)
-    assert min(accuracy[member][rule] for rule, member in matched.items()) >= 0.95
+    answers = dict(enumerate(predicted.T, start=1))
+    assert rule_scores(answers, list(answers), data.test_labels, data.rules)["worst_rule"] >= 0.95
     if name == "toy8d":
         used = [sorted(model.rules_[member].columns) for member in matched.values()]
         assert used == [[0, 1], [2, 3], [4, 5], [6, 7]]

@@ -85,9 +85,11 @@ class LocalIndependence(Ensemble):
             terms["correlation"] = summed_squared_correlation(self.target.expectation(z_box))
             penalty = penalty + trust * self.correlation(done) * terms["correlation"]
         terms["loss"] = fit + self._guarded(penalty, z_rows, done)
-        return terms | self._contrasted(terms["loss"], z_rows, z_unlabelled, done)
+        return terms | self._contrasted(terms["loss"], z_rows, z_unlabelled, done, trust)
 
-    def _contrasted(self, loss: Tensor, z_rows: Tensor, z: Tensor, done: float) -> Terms:
+    def _contrasted(
+        self, loss: Tensor, z_rows: Tensor, z: Tensor, done: float, trust: Tensor | float
+    ) -> Terms:
         """The loss with a reward for disagreeing on unlabelled rows, and that reward's terms."""
         if not z.shape[1]:
             return {}
@@ -95,9 +97,11 @@ class LocalIndependence(Ensemble):
         if self.wide:
             return {"scarcity": (scarce := scarcity(p)), "loss": loss + weight * scarce}
         contrast = disagreement(p) - CHARGE * disagreement(self.target.probabilities(z_rows))
-        residual = loss + weight * (uneven := unevenness(p))
+        # Evenness holds from the first step: once members have parted, they cannot swap sides.
+        residual = loss + self.contrast.weight * (uneven := unevenness(p))
         terms = {"contrast": contrast, "unevenness": uneven, "residual": residual}
-        return terms | {"loss": residual - weight * contrast}
+        # Few unlabelled rows on which rules part are easily learned by heart, so the box leads.
+        return terms | {"loss": residual - weight * (1 - 0.75 * trust) * contrast}
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
