@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -115,6 +116,8 @@ def test_every_panel_of_the_dashboard_shows_keys_that_are_logged(cli, monkeypatc
     shown = set()
     for panel in (panel for section in view.sections for panel in section.panels):
         keys = [k for name in ("y", "metrics", "media_keys") for k in getattr(panel, name, [])]
+        if pattern := getattr(panel, "metric_regex", None):
+            keys += filter(re.compile(pattern).match, logged)
         assert keys
         shown |= {*keys, getattr(panel, "x", "step")}
     assert {"recovery/f4", "recovery/scale", "vae/reconstructions"} <= shown <= logged

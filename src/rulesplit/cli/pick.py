@@ -18,6 +18,9 @@ from rulesplit.files import refuse_existing
 from rulesplit.models.folder import read_folder
 from rulesplit.tables.spelling import spelled_like
 
+# The table, its labels, the rules to weigh, and which rows repeat an earlier one.
+Labelled = tuple[pd.DataFrame, pd.Series, list[int], Flags]
+
 
 def pick(options: Namespace) -> None:
     """Say which rule the labelled rows support."""
@@ -26,8 +29,8 @@ def pick(options: Namespace) -> None:
     findings, _ = read_folder(options.folder)
     if not findings.described:
         raise RuleSplitError(f"{options.folder} holds no rule to pick")
-    table, members, repeated = (_items if findings.items else _rows)(options, findings)
-    y = read_labels(table[findings.target], findings.rule_set.target)
+    table, labels, members, repeated = (_items if findings.items else _rows)(options, findings)
+    y = read_labels(labels, findings.rule_set.target)
     if np.isnan(y).all():
         raise RuleSplitError(f"no row of {options.table} has a value for {findings.target!r}")
     left_out = {
@@ -66,25 +69,20 @@ def pick(options: Namespace) -> None:
             raise RuleSplitError(f"no rule is supported yet, so {options.out} was not written")
         from rulesplit.models.estimators import load_model  # scikit-learn is slow to import
 
-        new = (table[rows], table[findings.target][rows]) if findings.on_features else ()
+        new = (table[rows], labels[rows]) if findings.on_features else ()
         load_model(options.folder).select(numbers[0], *new).save(options.out, options.overwrite)
         learned = f" It has learned from these {rows.sum():,} labels." * findings.on_features
         say(f"Saved rule {numbers[0]} as the model {options.out}.{learned}")
 
 
-def _items(options: Namespace, findings: Findings) -> tuple[pd.DataFrame, list[int], Flags]:
-    """The labelled table, the rules to weigh, and which rows repeat an earlier one."""
+def _items(options: Namespace, findings: Findings) -> Labelled:
     [label] = label_kind(findings).items()
     rows, table = read_items(options, findings, {"label": label})
     repeated = rows.get("content", rows["item"]).duplicated().to_numpy()
-    return (
-        table.assign(**{findings.target: rows["label"].to_numpy()}),
-        list(range(len(findings.described))),
-        repeated,
-    )
+    return table, rows["label"], list(range(len(findings.described))), repeated
 
 
-def _rows(options: Namespace, findings: Findings) -> tuple[pd.DataFrame, list[int], Flags]:
+def _rows(options: Namespace, findings: Findings) -> Labelled:
     file = open_rows(options, findings)
     cells = {
         name: cells
@@ -107,4 +105,5 @@ def _rows(options: Namespace, findings: Findings) -> tuple[pd.DataFrame, list[in
     members = [
         i for i in range(len(findings.described)) if i < max(len(findings.rules), 1) or readable(i)
     ]
-    return read_rows(file, findings, members, label_kind(findings)), members, repeated
+    table = read_rows(file, findings, members, label_kind(findings))
+    return table, table[findings.target], members, repeated

@@ -15,7 +15,7 @@ from rulesplit.tables.summary import Summary
 def migrate(saved: dict[str, Any], arrays: dict[str, Any]) -> Findings:
     """The same rules, without the rows and the unused columns that such a folder holds."""
     names = tuple(column["name"] for column in saved["columns"])
-    aside = {
+    set_aside = {
         n: c["aside"] for c in saved["columns"] if c["aside"] for n in c["parts"] or [c["name"]]
     }
     columns = [Column(**_tuples({k: c[k] for k in c if k != "aside"})) for c in saved["columns"]]
@@ -69,7 +69,7 @@ def migrate(saved: dict[str, Any], arrays: dict[str, Any]) -> Findings:
             "This model is from a search that looked for no suspects, groups or time order.",
         ),
         held_out="held-out rows",
-        set_aside=aside,
+        set_aside=set_aside,
         signal=saved["signal"],
         steps=tuple(Step(**step) for step in saved["steps"]),
         mixture=Mixture(**_tuples(saved["mixture"])),

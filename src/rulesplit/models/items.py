@@ -85,7 +85,11 @@ def search_items(
             table, labelled, labels, target, groups, progress, features=True
         )
     findings = replace(
-        model.findings_, items=reader, plain=by_plain if encoder else None, suspects=suspects
+        model.findings_,
+        target=target,
+        items=reader,
+        plain=by_plain if encoder else None,
+        suspects=suspects,
     )
     model.adopt(findings, Examples(table, np.where(labelled, 0.0, np.nan), items, encoder))
     return listing.notes + notes

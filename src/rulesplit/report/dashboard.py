@@ -29,6 +29,9 @@ def dashboard(entity: str, project: str) -> workspaces.Workspace:
         "Overview": [bars("Worst rule", "worst_rule"), bars("CPU seconds", "train_cpu_seconds")],
         "Per-function accuracy: 2D and 8D": rules(rule_names(4)),
         "Per-function accuracy: dSprites": rules(RULES),
+        "Per-function accuracy: any data": [
+            panels.LinePlot(title="Each rule's member", x=STEP, metric_regex="^recovery/")
+        ],
         "Training": curves("train/loss", "train/cross_entropy", "train/cos2", "train/lam"),
         "VAE": [
             *curves("vae/train/reconstruction", "vae/train/kl", "vae/train/capacity"),

@@ -77,8 +77,8 @@ class Digest:
         if isinstance(target, Classes) and target.rare:
             listed = ", ".join(f"“{name}” ({count})" for name, count in target.rare.items())
             lines.append(f"Classes with too few rows to learn, left out: {listed}.")
-        if aside := [f"{listing([name])} ({why})" for name, why in findings.set_aside.items()]:
-            lines.append(f"Columns that no rule may read: {', '.join(aside)}.")
+        if unread := [f"{listing([name])} ({why})" for name, why in findings.set_aside.items()]:
+            lines.append(f"Columns that no rule may read: {', '.join(unread)}.")
         for column in findings.rule_set.columns:
             if column.parts:
                 lines.append(f"The one-hot columns {column.title} are read as one category.")

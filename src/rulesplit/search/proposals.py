@@ -31,7 +31,7 @@ class Survey:
 
     Attributes:
         held_out, quality: each column's raw outputs from its slices, and how good they are.
-        telling: whether they follow the target by more than chance.
+        predictive: whether they follow the target by more than chance.
         effects: (rows, columns), each column's support for the row's label.
         trade_off: the correlations of those within the classes.
         likeness: the same for the columns' own values, without its sign.
@@ -42,7 +42,7 @@ class Survey:
     validate: Validator
     held_out: list[Floats]
     quality: Floats
-    telling: Flags
+    predictive: Flags
     effects: Floats
     trade_off: Floats
     likeness: Floats
@@ -138,7 +138,7 @@ def fewest(inputs: Sequence[Input], survey: Survey, slack: float) -> Candidate |
 
     def will_do(shorter: Candidate, longer: Candidate) -> bool:
         lost = {*longer.columns} - {*shorter.columns}
-        if longer.quality < NEARLY_EXACT and survey.telling[list(lost)].any():
+        if longer.quality < NEARLY_EXACT and survey.predictive[list(lost)].any():
             gap, error = validate.gap(shorter, longer)
             return gap <= max(3 * slack - 1.5 * error, 0)
         return validate.keeps_up(shorter, longer, slack)

@@ -29,8 +29,8 @@ def merge_one_hots(codes: Floats, columns: list[Column]) -> list[Column]:
         group, covered = [first], on.pop(first)
         for i in later:
             # Rare flags can miss each other by chance, so those must also stand side by side.
-            telling = i == group[-1] + 1 or on[i].sum() * covered.mean() > 10
-            if telling and not (covered & on[i]).any():
+            likely = i == group[-1] + 1 or on[i].sum() * covered.mean() > 10
+            if likely and not (covered & on[i]).any():
                 group, covered = [*group, i], covered | on[i]
         names = tuple(columns[i].name for i in group)
         # An encoder may have dropped a category. Then names such as site_B and site_C tell.
