@@ -90,7 +90,6 @@ def test_a_released_sweep_is_reported_and_goes_on(cli):
 
 @pytest.mark.parametrize("released", CONFIGS, ids=lambda each: each["command"])
 def test_every_released_experiment_recipe_and_method_has_its_released_settings(cli, released):
-    steps = f"model.steps={json.dumps(released['config']['model']['steps'])}"  # some are now fewer
-    _, out, _ = cli("train", *released["command"].split(), steps, "--cfg", "job", "--resolve")
+    _, out, _ = cli("train", *released["command"].split(), "--cfg", "job", "--resolve")
     today = as_begun(yaml.safe_load(out), released["config"], typed=())
     assert not differences(migrate(released["config"]), today)

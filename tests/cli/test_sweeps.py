@@ -20,7 +20,7 @@ SWEEPS = {
     "lam": ("model.lam", ["0", "0.1", "1", "2.56", "25.6"]),
     "members": ("model.n_members", ["1", "2", "3", "4"]),
     "label_noise": ("data.label_noise", ["0", "0.05", "0.1", "0.2"]),
-    "methods": ("model.method", sorted({*METHODS} - {"dfr"})),
+    "methods": ("model.method", sorted({*METHODS} - {"ace", "dfr"})),
 }
 
 

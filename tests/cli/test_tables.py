@@ -61,7 +61,7 @@ def test_find_writes_cards_and_rows_whose_labels_pick_the_true_rule(cli, example
 def test_unlabelled_rows_are_counted_and_offered_first(cli, example, new):
     table = pd.concat([pd.read_csv(example / "loans.csv"), new.assign(outcome=None)])
     _, out, _ = cli("find", saved(table), "--target", "outcome", "--ignore", "age", "--out", "o")
-    assert "no label, used only as candidates to label: 20." in out
+    assert "no label, in which to look for disagreement: 20." in out
     rows = pd.read_csv("o/label_next.csv")
     assert set(rows.loan_id[:10]) < set(new.loan_id)
     assert rows.row[:10].astype(int).between(601, 620).all()
@@ -79,7 +79,11 @@ def test_a_weak_or_absent_signal_is_said_plainly(cli):
         assert (status, out.startswith(headline), "Looking for rules" in err) == (0, True, True)
         assert headline in words("o/report.html")
     status, out, err = cli("predict", "o", table)
-    assert (status, out.splitlines()[0], "ordinary" in err) == (0, "row,ordinary,disagree", True)
+    assert (status, out.splitlines()[0], "normal model" in err) == (
+        0,
+        "row,ordinary,disagree",
+        True,
+    )
     assert len(out.splitlines()) == 801
     assert "no rule to pick" in cli("pick", "o", table)[2]
 
@@ -126,7 +130,7 @@ def test_what_happened_to_rows_and_columns_is_reported(cli, example):
     for remark in (
         "too few rows to learn, left out: “withdrawn” (4).",
         "50 rows repeat an earlier one",
-        "candidates to label: 3.",
+        "look for disagreement: 3.",
         "'NA' was read as a missing label",
         "loan_id (an identifier, though its order alone gives",
         "if branch is in {",
@@ -273,7 +277,7 @@ def test_results_are_replaced_only_on_request_and_never_in_part(cli, model, exam
         ("model.json", lambda data: data[:100], "model.json is damaged"),
         ("model.json", lambda data: b"[]", "model.json is damaged"),
         ("model.json", lambda data: data.replace(b"Harbour", b"Harbor"), "has been changed"),
-        ("model.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "newer"),
+        ("model.json", lambda data: data.replace(b'"format": 3', b'"format": 4'), "newer"),
         ("model.npz", lambda data: data[:-1], "has been changed"),
     ],
 )

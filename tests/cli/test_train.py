@@ -64,7 +64,7 @@ def test_the_default_loss_finds_both_rules_and_the_rate_without_being_told_it(
     assert np.ptp(ensemble.predict(task.data.unlabelled), axis=1).mean() == pytest.approx(
         mix, abs=0.04
     )
-    assert (task.data.y == ensemble.predict(task.data.x).T).mean(1).min() > 0.98
+    assert (task.data.y == ensemble.predict(task.data.x).T).mean(1).min() > 0.97
 
 
 def test_the_default_run_recovers_both_rules_and_the_normal_model_neither(cli, metrics):

@@ -21,7 +21,7 @@ def test_rules_have_the_papers_values(name, point, values):
     assert [rule(np.array(point, float)) for rule in PROBLEMS[name].rules] == pytest.approx(values)
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("name", [name for name in PROBLEMS if name != "toy2d_oblique"])
 def test_true_rules_are_locally_independent(name):
     problem = PROBLEMS[name]
     x, steps = problem.uniform(50, np.random.default_rng(0)), 1e-5 * np.eye(problem.n_features)

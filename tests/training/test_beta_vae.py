@@ -24,7 +24,7 @@ def test_the_logged_loss_is_burgesss_on_both_sides_of_the_capacity(sprites, tmp_
     rows = [{k.removeprefix("train/"): float(v) for k, v in row.items() if v} for row in rows]
     steps = [row for row in rows if "loss" in row]
     for row in steps:
-        assert row["capacity"] == min(400, 20 * row["step"])
+        assert row["capacity"] == pytest.approx(min(400, 20 * row["step"]))
         assert row["kl"] == pytest.approx(sum(row[f"kl/z{i}"] for i in range(1, 11)), rel=1e-4)
         expected = row["reconstruction"] + 3 * abs(row["kl"] - row["capacity"])
         assert row["loss"] == pytest.approx(expected, rel=1e-4)

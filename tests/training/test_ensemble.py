@@ -60,15 +60,24 @@ def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, 
     )
 
 
-def test_many_classes_have_the_gradient_of_the_likeliest_classs_log_odds():
-    x = torch.randn(7, 3, generator=torch.Generator().manual_seed(0)).double().requires_grad_()
+def test_many_classes_have_the_gradient_of_a_contrast_between_their_logits():
+    x = torch.randn(7, 9, generator=torch.Generator().manual_seed(0)).double().requires_grad_()
     for layout in ("stacked", "trunk", "separate"):
-        ensemble = Ensemble(3, "abcd", layout=layout, rescale=False).double()
+        ensemble = Ensemble(9, "abcd", layout=layout, rescale=False).double()
         z, gradients = ensemble.with_gradients(x)
         assert torch.allclose(z, ensemble(x))
-        for member in range(2):
-            top = ensemble(x)[member].softmax(1).amax(1)
-            assert torch.allclose(gradients[member], torch.autograd.grad(top.logit().sum(), x)[0])
+        for member, row in np.ndindex(2, 7):
+            logits = ensemble(x)[member, row]
+            contrasts = [
+                torch.autograd.grad(logits[0] - other, x, retain_graph=True)[0][row]
+                for other in logits[1:]
+            ]
+            span, gradient = torch.stack(contrasts).T, gradients[member, row, :, None].detach()
+            fitted = span @ torch.linalg.lstsq(span, gradient).solution
+            assert (torch.allclose(fitted, gradient, atol=1e-6), gradient.norm() > 1e-3) == (
+                True,
+                True,
+            )
 
 
 @pytest.mark.parametrize(("mix", "hold"), [(0.3, 1), (0, 1)])

@@ -132,8 +132,8 @@ def test_sigterm_saves_the_step_that_it_arrived_in_and_time_adds_up(tmp_path):
     assert Terminating.calls == STEPS + 1  # no step twice, and the judging
 
 
-@pytest.mark.parametrize(("logged", "saved"), [(2, 4), (5, 7), (STEPS - 1, STEPS)])
-def test_sigterm_between_steps_saves_after_the_next(tmp_path, logged, saved):
+@pytest.mark.parametrize(("logged", "saved"), [(2, 3), (5, 6), (STEPS - 1, STEPS)])
+def test_sigterm_during_logging_saves_the_step_that_was_logged(tmp_path, logged, saved):
     class Signalling:
         def row(self, stage, row):
             if row["step"] == logged:

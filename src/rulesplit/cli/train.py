@@ -125,8 +125,9 @@ def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> 
     if str(Path.cwd()) not in sys.path:  # for a _target_ in the user's own files
         sys.path.append(str(Path.cwd()))
     print(*job.overrides.task, flush=True)
-    if is_run(path) and (path / CONFIG).exists():
-        settings = as_begun(settings, read_yaml(path / CONFIG), typed)
+    first = min(sweep.glob(f"*/{CONFIG}"), default=path / CONFIG) if sweep else path / CONFIG
+    if is_run(first.parent) and first.exists():
+        settings = as_begun(settings, read_yaml(first), typed)
     finished = is_finished(path, settings)
     if not finished or (path / INPUTS).exists():
         with _importing():

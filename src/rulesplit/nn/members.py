@@ -26,7 +26,8 @@ class Members(nn.Module, ABC):
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs and their input gradients (M, B, D), differentiable in the weights.
 
-        With many classes, the gradient is that of the log-odds of the member's likeliest class.
+        With many classes, each member and row has the gradient of its own fixed, random contrast
+        between the logits. Those are all orthogonal only if the members' Jacobians are.
         """
 
 
@@ -195,7 +196,8 @@ def _by_autograd(
         copies = x.detach().expand(count, -1, -1).requires_grad_()
         log_odds = z = outputs(copies)
         if z.ndim == 3:
-            top, place = z.max(2, keepdim=True)
-            log_odds = top - z.scatter(2, place, -torch.inf).logsumexp(2, keepdim=True)
+            generator = torch.Generator(z.device).manual_seed(0)
+            contrast = torch.randn(z.shape, generator=generator, device=z.device)
+            log_odds = z * (contrast - contrast.mean(2, keepdim=True))
         [gradients] = torch.autograd.grad(log_odds.sum(), copies, create_graph=training)
     return (z if training else z.detach()), gradients

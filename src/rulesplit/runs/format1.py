@@ -17,6 +17,7 @@ _TERMS_OFF: dict[str, dict[str, float]] = {
     "local_independence": {"contrast_weight": 0, "guard": 0, "wide_lam": 0},
     "divdis": {"share_weight": 0},
 }
+_STEPS = {"dsprites": 6000, "slack_pixels": 1000}
 _DATA = {
     "synthetic": "rulesplit.data.synthetic.ProblemDataModule",
     "dsprites": "rulesplit.paper.dsprites.EncodedSprites",
@@ -65,9 +66,12 @@ def migrate(old: dict[str, Any]) -> dict[str, Any]:
 def as_begun(
     settings: dict[str, Any], stored: dict[str, Any], typed: Collection[str]
 ) -> dict[str, Any]:
-    """A run of format 1 goes on without the terms that it did not have, unless they are typed."""
+    """A run or sweep whose `stored` config is of format 1 goes on with the defaults of that time."""
     if "_target_" in stored.get("model", {"_target_": None}):
         return settings
-    off = _TERMS_OFF.get(stored["model"].get("method", ""), {})
-    kept = {key: value for key, value in off.items() if f"model.{key}" not in typed}
+    method = {target: name for name, target in METHODS.items()}.get(settings["model"]["_target_"])
+    earlier = dict(_TERMS_OFF.get(method or "", {}))
+    if method == "local_independence" and settings["recipe_name"] == "fast":
+        earlier["steps"] = _STEPS.get(settings["task"], 3000)
+    kept = {key: value for key, value in earlier.items() if f"model.{key}" not in typed}
     return settings | {"model": settings["model"] | kept}

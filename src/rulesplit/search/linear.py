@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rulesplit.arrays import Floats, Ints
 
-TRUST = 2.0  # the weight of a new label against what the rule knew
+TRUST = 1.0  # the weight of a new label against what the rule knew
 
 
 @dataclass(frozen=True, eq=False)
