@@ -66,7 +66,7 @@ def migrate(old: dict[str, Any]) -> dict[str, Any]:
 def as_begun(
     settings: dict[str, Any], stored: dict[str, Any], typed: Collection[str]
 ) -> dict[str, Any]:
-    """A run or sweep whose `stored` config is of format 1 goes on with the defaults of that time."""
+    """A run or sweep whose `stored` config is of format 1 goes on with its own defaults."""
     if "_target_" in stored.get("model", {"_target_": None}):
         return settings
     method = {target: name for name, target in METHODS.items()}.get(settings["model"]["_target_"])
