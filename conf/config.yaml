@@ -25,6 +25,7 @@ callbacks: {}  # add one with +callbacks.NAME._target_=...
 normal:  # what sets the normal model apart from one member without a penalty
   activation: relu
   start: dense
+  length: 1.0  # times model.steps
 
 baselines:
   enabled: false

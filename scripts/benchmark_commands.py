@@ -1,6 +1,7 @@
 """CPU seconds of whole commands, in turn with those of an earlier commit, from an empty cache.
 
-Usage: python scripts/benchmark_commands.py COMMIT. Run it in a clone, on a quiet machine.
+Usage: python scripts/benchmark_commands.py COMMIT [SEED [COMMAND ...]]
+Run it in a clone, on a quiet machine.
 """
 
 import os
@@ -43,8 +44,9 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
         sources = [checkout(each, Path(scratch, each)) for each in (sys.argv[1], "HEAD")]
-        for name in sys.argv[2:] or COMMANDS:
+        for name in sys.argv[3:] or COMMANDS:
             commands, target = COMMANDS[name]
+            commands = [f"{commands[0]} seed={[*sys.argv, 0][2]}", *commands[1:]]
             old, new = (cpu_seconds(source, commands) for source in sources)
             print(
                 f"{name}: {old:.1f} s, now {new:.1f} s; {new / old:.2f} (target {target})",

@@ -53,6 +53,7 @@ def test_every_method_fits_the_labels_and_is_read_back(name, classes, own_member
     chosen = method(name, steps=150, member=member, learning_rate=0.3 if own_member else 0.01)
     ensemble = fit_ensemble(chosen, data, 100, Runtime("cpu")).ensemble
     assert (data.y == ensemble.predict(x).T).mean(1).min() > 0.9
+    assert np.array_equal(ensemble.predict(x, member=1), ensemble.predict(x)[:, 1])
     save_ensemble(ensemble, tmp_path / "last.ckpt")
     ours = load_ensemble(tmp_path / "last.ckpt", member)
     lightnings = chosen.kind.load_from_checkpoint(

@@ -27,6 +27,7 @@ model:
 normal:
   activation: ${model.activation}
   start: ${model.start}
+  length: 1.0
   epochs: 50
   learning_rate: 1e-3
 

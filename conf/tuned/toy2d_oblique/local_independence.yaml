@@ -1,2 +1,6 @@
-# @package model
-steps: 1500
+# @package _global_
+model:
+  steps: 1500
+
+normal:
+  length: 0.3

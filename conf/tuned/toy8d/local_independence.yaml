@@ -1,2 +1,6 @@
-# @package model
-steps: 2500
+# @package _global_
+model:
+  steps: 2500
+
+normal:
+  length: 0.3

@@ -30,6 +30,11 @@ class Members(nn.Module, ABC):
         between the logits. Those are all orthogonal only if the members' Jacobians are.
         """
 
+    def one(self, index: int, x: Tensor) -> Tensor:
+        """One member's outputs. A subclass may spare the work of the others."""
+        z: Tensor = self(x)[index]
+        return z
+
 
 class StackedMLP(Members):
     """M networks with two hidden layers, held in shared tensors and run by batched products.
@@ -92,6 +97,9 @@ class StackedMLP(Members):
             return _by_autograd(lambda rows: self._outputs(rows, *weights), x, len(weights[0]))
         z, g = LogOddsAndGradients.apply(x.T.contiguous(), self.first, self.second, *weights)
         return z.squeeze(1), g.mT
+
+    def one(self, index: int, x: Tensor) -> Tensor:
+        return self._outputs(x, *(each[index : index + 1] for each in self._weights()))[0]
 
     def _weights(self) -> tuple[Tensor, ...]:
         """Each member's w₁, b₁, w₂, b₂, w₃ and b₃."""
@@ -172,7 +180,6 @@ class ModuleMembers(Members):
         return _by_autograd(self._stacked, x, len(self.each))
 
     def one(self, index: int, x: Tensor) -> Tensor:
-        """One member's outputs, without running the others."""
         z: Tensor = self.each[index](x.clone())  # the copy lets it begin with an in-place layer
         if z.shape[:1] != x.shape[:1] or z.numel() != len(x) * self.outputs:
             wanted = f"{self.outputs} logits" if self.outputs > 1 else "one log-odds or number"

@@ -16,7 +16,7 @@ _METHOD = "model.method"
 _OF_METHOD = {  # the settings that choosing a method sets
     *("model.lam", "model.lam_ramp", "model.probes", "model.correlation_weight", "model.attempts"),
     *("model.activation", "model.width", "model.learning_rate"),
-    *("normal.width", "normal.learning_rate"),
+    *("normal.width", "normal.learning_rate", "normal.length"),
 }
 _NAMES = {target: name for name, target in METHODS.items()}
 

@@ -37,7 +37,7 @@ def save(figure: Figure, folder: Path, name: str) -> bytes:
     """Write NAME.png and NAME.pdf, and return the first."""
     image, pdf = png(figure), io.BytesIO()
     with rc_context({"pdf.fonttype": 42}):  # many journals refuse the default, Type 3
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
     folder.mkdir(exist_ok=True)
     write_together({folder / f"{name}.png": image, folder / f"{name}.pdf": pdf.getvalue()})
     return image

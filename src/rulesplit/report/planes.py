@@ -54,7 +54,7 @@ def _training_rows(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
     figure, axes = panels(1, len(maps["planes"]), extra=0.8)
     colours = np.where(maps["y"], POSITIVE, NEGATIVE)
     for ax, plane in zip(axes[0], maps["planes"], strict=True):
-        ax.scatter(*maps["x"][:, plane].T, c=colours, s=4, linewidths=0)
+        ax.scatter(*maps["x"][:, plane].T, c=colours, s=4, linewidths=0, rasterized=True)
         shown = _boundaries(ax, rules, plane, maps)
         ax.set_title(" and ".join(shown), fontsize=10)
     return figure
@@ -88,6 +88,8 @@ def _projections(run: Run, rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
             accuracy = run.metrics["accuracy"][model]
             scores = ", ".join(f"{rule} {accuracy[rule]:.3f}" for rule in shown)
             ax.set_title(f"{label(model)}: {scores}", fontsize=9)
+    for ax in axes[:-1].flat:  # the last row's ticks serve all, and ticks are slow to draw
+        ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     figure.colorbar(image, ax=axes, shrink=0.4, label="mean probability of class 1")
     return figure
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rulesplit.arrays import Floats, Ints
+from rulesplit.arrays import Floats
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.explain.fidelity import RADII, local_fidelity
 from rulesplit.explain.spheres import GrowingSpheres
@@ -28,9 +28,9 @@ def explain_networks(
         reference[:, data.slack] = 0  # with no spread, they add nothing to a ball
     frozen = [] if data.slack is None else np.flatnonzero(data.slack).tolist()
     rows, state = reference[:count], derive_seed(seed, "explanations")
-    networks = {"normal": partial(_predict, normal, 0)}
+    networks = {"normal": partial(normal.predict, member=0)}
     for index, name in enumerate(member_names(ensemble.n_members)):
-        networks[name] = partial(_predict, ensemble, index)
+        networks[name] = partial(ensemble.predict, member=index)
 
     measures, counterfactuals, columns = {}, [], data.rule_columns()
     for name, predict in networks.items():
@@ -51,10 +51,6 @@ def explain_networks(
             **{key: balls[key].mean().tolist() for key in ("fidelity", "constant")},
         }
     return measures, np.array(counterfactuals)
-
-
-def _predict(ensemble: Ensemble, member: int, rows: Floats) -> Ints:
-    return ensemble.predict(rows)[:, member]
 
 
 def _mean(values: Floats) -> float | None:

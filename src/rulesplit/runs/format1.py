@@ -41,6 +41,7 @@ def migrate(old: dict[str, Any]) -> dict[str, Any]:
         new["encoder"] = encoder
     if new["normal"] is not None:
         new["normal"] = {key: model[key] for key in ("activation", "start")} | new["normal"]
+        new["normal"]["length"] = 1
     method = model.pop("method", "local_independence")
     if method != "local_independence":
         for key in ("correlation_weight", "correlation_ramp"):
@@ -74,4 +75,6 @@ def as_begun(
     if method == "local_independence" and settings["recipe_name"] == "fast":
         earlier["steps"] = _STEPS.get(settings["task"], 3000)
     kept = {key: value for key, value in earlier.items() if f"model.{key}" not in typed}
+    if settings["normal"] and "normal.length" not in typed:
+        settings = settings | {"normal": settings["normal"] | {"length": 1}}
     return settings | {"model": settings["model"] | kept}

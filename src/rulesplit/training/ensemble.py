@@ -259,8 +259,13 @@ class Ensemble(ScheduledModule):
         """Each member's log-odds (N, M), or its logits (N, M, classes), for any number of rows."""
         return self._in_chunks(x, lambda rows: self(rows).transpose(0, 1).double())
 
-    def predict(self, x: ArrayLike) -> NDArray[Any]:
-        """Each member's answer (N, M): a position in `classes`, or a number."""
+    def predict(self, x: ArrayLike, member: int | None = None) -> NDArray[Any]:
+        """Each member's answer (N, M), or one member's (N,): a place in `classes`, or a number."""
+        if member is not None and type(self).forward is Ensemble.forward:
+            one, answer = self.members.one, self.target.predict
+            return self._in_chunks(x, lambda rows: answer(one(member, self.inputs(rows))[None])[0])
+        if member is not None:
+            return self.predict(x)[:, member]
         return self._in_chunks(x, lambda rows: self.target.predict(self(rows)).T)
 
     def dependence(self, x: ArrayLike) -> Floats:

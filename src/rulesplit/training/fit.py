@@ -1,5 +1,6 @@
 """The one training path, shared by the experiments and the estimator."""
 
+import math
 import time
 from dataclasses import dataclass
 from inspect import signature
@@ -70,11 +71,14 @@ class Method:
         restarts = {"attempts": self.attempts, "good_enough": self.good_enough}
         return Method(self.kind, **{**restarts, "epochs": self.epochs, **self.settings, **changes})
 
-    def normal(self, **changes: Any) -> "Method":
-        """One such network, trained once on the labels alone."""
+    def normal(self, length: float = 1.0, **changes: Any) -> "Method":
+        """One such network, trained once on the labels alone, for `length` times the `steps`."""
         shared = signature(Ensemble).parameters.keys() - {"lam", "probes", "layout"}
         settings = {name: value for name, value in self.settings.items() if name in shared}
         settings |= {"n_members": 1, "attempts": 1}
+        if "steps" in settings:
+            share = require_number("normal.length", length, positive=True)
+            settings["steps"] = math.ceil(share * require_count("steps", settings["steps"]))
         settings["epochs"] = None if "steps" in changes else changes.pop("epochs", self.epochs)
         changes.pop("epochs", None)
         return Method(RandomRestarts, **settings | changes)

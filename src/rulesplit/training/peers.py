@@ -8,7 +8,6 @@ from torch import Tensor
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_number
 from rulesplit.nn.independence import mean_mutual_information
-from rulesplit.nn.members import ModuleMembers
 from rulesplit.seeds import derive_seed
 from rulesplit.training.ensemble import Batch, Ensemble, Terms
 
@@ -94,8 +93,6 @@ class DBat(Ensemble):
     From Pagliardini et al. (2022). A turn's loss is cross-entropy − λ·ln P(it differs from i), as
     a mean over probes and earlier members i.
     """
-
-    members: ModuleMembers
 
     def __init__(self, **settings: Any) -> None:
         # Separate tensors, so that Adam's momentum cannot move a member after its turn.
