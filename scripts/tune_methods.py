@@ -37,7 +37,7 @@ def weights(low: float, middle: float, high: float) -> list[dict]:
 
 RATES = [{"learning_rate": rate} for rate in (1e-3, 3e-3, 1e-2, 3e-2)]
 GRIDS = {  # each method's fixed settings, and the four that are tried with both activations
-    "divdis": ({"width": 128}, weights(10, 30, 100)),
+    "divdis": ({"width": 128, "share_weight": 0}, weights(10, 30, 100)),
     "dbat": ({}, weights(0.003, 0.03, 0.3)),
     "ncl": ({}, weights(0.5, 0.9, 1)),
     "restarts": ({}, RATES),

@@ -66,6 +66,10 @@ class Scaled(Ensemble):
 class Detached(Ensemble):
     def training_step(self, batch, batch_idx): return {"loss": 1.0}
 
+class Vector(Ensemble):
+    def training_step(self, batch, batch_idx):
+        return {"loss": self(batch.x).mean(), "z": self(batch.x)}
+
 class Stopper(pl.Callback):
     def on_train_batch_end(self, trainer, *_):
         trainer.should_stop |= trainer.global_step == 3
@@ -121,6 +125,11 @@ def test_arrays_without_rules_get_a_report_and_a_changed_file_is_refused(cli, me
     assert "Skipped" in cli(*ARRAYS)[1]
     save(unlabelled=np.ones((5, 3)))
     assert "other input files" in cli(*ARRAYS)[2]
+
+
+def test_the_papers_recipe_takes_own_data(cli):
+    assert cli(*ARRAYS, "recipe=paper", "model.epochs=null")[0] == 0
+    assert load_ensemble("r/last.ckpt").hparams["lam"] == 2.56
 
 
 def test_a_number_is_learned_and_scored_by_r2(cli, metrics):
@@ -198,6 +207,7 @@ def test_a_datamodule_is_scored_by_group_and_resumes_exactly(cli, metrics, monke
         ("data._target_=mine.Failing", "KeyError: 'absent' (mine.py, line"),
         ("data._target_=mine.Absent", "Absent"),
         ("+data.rws=1", "unknown setting data.rws"),
+        ("model._target_=mine.Vector", "the term 'z' of training_step must be one number"),
         ("model._target_=mine.Detached", "one differentiable number"),
         ("model._target_=mine.Scaled +model.gian=1", "unknown setting model.gian"),
         ("model._target_=mine.Scaled model.correlation_weight=1", "model.correlation_weight"),

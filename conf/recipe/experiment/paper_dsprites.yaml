@@ -10,6 +10,3 @@ model:
 
 normal:
   epochs: null
-
-baselines:
-  svm_rows: 10000

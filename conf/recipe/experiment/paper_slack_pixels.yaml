@@ -6,7 +6,6 @@ model:
   epochs: null
 
 normal: null
-baselines: null
 
 trainer:
   threads: 1

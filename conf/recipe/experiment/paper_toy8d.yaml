@@ -3,3 +3,6 @@ model:
   activation: relu
   learning_rate: 1e-4
   epochs: 200
+
+baselines:
+  svm_rows: null

@@ -31,8 +31,5 @@ normal:
   epochs: 50
   learning_rate: 1e-3
 
-baselines:
-  svm_rows: null
-
 trainer:
   threads: null  # all cores

@@ -142,6 +142,9 @@ def objective(
             f"{type(ensemble).__name__}.training_step must return a dict whose `loss` is one "
             "differentiable number"
         )
+    for name, term in terms.items() if isinstance(terms, dict) else ():
+        if np.prod(np.shape(term)) != 1:
+            raise RuleSplitError(f"the term {name!r} of training_step must be one number")
     ensemble.require_finite(loss, last + 1)
     residual = terms.get("residual", loss) if isinstance(terms, dict) else loss
     decay, members = ensemble.weight_penalty(), ensemble.n_members

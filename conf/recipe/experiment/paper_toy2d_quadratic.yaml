@@ -1,0 +1,3 @@
+# @package _global_
+baselines:
+  svm_rows: null
