@@ -42,7 +42,7 @@ class _SummedCos2(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, vectors: Tensor) -> Tensor:
         v = vectors.mT  # (M, D, B)
-        dots = (v[:, None] * v).sum(2) if _short(v) else torch.einsum("adr,bdr->abr", v, v).to(v)
+        dots = (v[:, None] * v).sum(2)
         diagonal = dots.diagonal().T
         n = diagonal.clone(memory_format=torch.contiguous_format)  # (M, B)
         diagonal.zero_()
@@ -56,17 +56,9 @@ class _SummedCos2(torch.autograd.Function):
         v, n, r = ctx.saved_tensors
         factors = r * (2 * upstream)
         shrink = (factors * r).mul_(n).sum(1, keepdim=True)  # (M, 1, B)
-        if _short(v):
-            pull = (factors[:, :, None] * v).sum(1)
-        else:
-            pull = torch.einsum("abr,bdr->adr", factors, v)
+        pull = (factors[:, :, None] * v).sum(1)
         gradient: Tensor = pull.addcmul_(shrink, v, value=-1)
         return gradient.mT
-
-
-def _short(v: Tensor) -> bool:
-    """Whether broadcasting beats a batch of tiny matrix products."""
-    return v.shape[0] * v.shape[1] <= 64 or v.shape[2] == 1
 
 
 def summed_squared_correlation(probabilities: Tensor) -> Tensor:
