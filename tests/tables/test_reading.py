@@ -82,7 +82,7 @@ def test_a_table_in_any_dialect_comes_back(rows, separator, quoting, end, encodi
 @pytest.mark.parametrize(
     "content",
     [
-        gzip.compress(PLAIN.encode()),
+        gzip.compress(PLAIN.encode(), mtime=0),
         bz2.compress(PLAIN.encode()),
         lzma.compress(PLAIN.encode()),
         pa.compress(PLAIN.encode(), "zstd", asbytes=True),
