@@ -1,6 +1,7 @@
 """A few readable columns for each text, in which the plainest shortcuts show."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -22,7 +23,7 @@ _MARKS = {
 
 
 def words_of(text: str) -> set[str]:
-    return set(WORD.findall(text.casefold()))
+    return set(WORD.findall(unicodedata.normalize("NFC", text).casefold()))
 
 
 def telling_words(texts: Sequence[str], y: Ints) -> tuple[str, ...]:
@@ -50,9 +51,15 @@ def telling_words(texts: Sequence[str], y: Ints) -> tuple[str, ...]:
 
 
 def text_columns(texts: Sequence[str], words: Sequence[str]) -> pd.DataFrame:
-    """Length, case and punctuation, and whether each of `words` is there."""
+    r"""Length, case and punctuation, and whether each of `words` is there.
+
+    An accent counts the same, joined to its letter or not:
+
+    >>> text_columns(["café", "cafe\u0301"], ["café"])[["length", "has_word_café"]].values.tolist()
+    [[4, True], [4, True]]
+    """
     rows = []
-    for text in texts:
+    for text in (unicodedata.normalize("NFC", text) for text in texts):
         found, letters, end = words_of(text), sum(map(str.isalpha, text)), text.rstrip()[-1:]
         rows.append(
             {
