@@ -1,8 +1,11 @@
 """A small convolutional member, for rows that are square images."""
 
 import math
+from functools import cache
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 class ConvNet(nn.Module):
@@ -22,6 +25,24 @@ class ConvNet(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        side = math.isqrt(x.shape[1])
-        log_odds: Tensor = self.layers(x.view(-1, 1, side, side))
+        """What `layers` would give. On so few channels, gathering the windows is twice as fast."""
+        side, maps = math.isqrt(x.shape[1]), x.T  # (channels × pixels, B)
+        for index in (0, 2):
+            conv: nn.Conv2d = self.layers[index]  # type: ignore[assignment]
+            places = _windows(conv.in_channels, side, conv.stride[0], x.device)
+            windows = F.pad(maps, (0, 0, 1, 0)).index_select(0, places)
+            assert conv.bias is not None
+            maps = torch.addmm(
+                conv.bias[:, None], conv.weight.flatten(1), windows.view(9 * conv.in_channels, -1)
+            )
+            maps = maps.relu().view(-1, len(x))
+        log_odds: Tensor = self.layers[-3:](maps.T)
         return log_odds
+
+
+@cache
+@torch.inference_mode(False)
+def _windows(channels: int, side: int, stride: int, device: torch.device) -> Tensor:
+    """Where each cell of each 3 × 3 window lies, counted from 1. The padding is at 0."""
+    places = torch.arange(1, channels * side**2 + 1, dtype=torch.float64).view(1, -1, side, side)
+    return F.unfold(places, 3, padding=1, stride=stride).long().flatten().to(device)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from rulesplit.report.groups import Group
 from rulesplit.report.images import labelled
-from rulesplit.report.panels import COLOURS, Maps, panels
+from rulesplit.report.panels import COLOURS, Maps, column_name, panels
 from rulesplit.report.tables import label, network_order
 from rulesplit.runs.folder import Run
 
@@ -84,7 +84,7 @@ def _changes(run: Run, maps: Maps) -> Figure:
         shown = np.ma.masked_equal(moves[index], 0)
         image = ax.imshow(shown, cmap="coolwarm", vmin=-most, vmax=most, aspect="auto")
         if rows.shape[1] <= SHOWN:
-            ax.set_xticks(range(rows.shape[1]), [f"$x_{i + 1}$" for i in range(rows.shape[1])])
+            ax.set_xticks(range(rows.shape[1]), [column_name(i) for i in range(rows.shape[1])])
         ax.set_yticks([])
         ax.set_title(_name(run)(model), fontsize=10)
     axes[0, 0].set_ylabel("test row")

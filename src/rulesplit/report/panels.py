@@ -23,6 +23,15 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
+def column_name(index: int) -> str:
+    """Without matplotlib's mathematics, which takes a second to start.
+
+    >>> column_name(11)
+    'x₁₂'
+    """
+    return f"x{index + 1}".translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+
+
 def png(figure: Figure) -> bytes:
     """The figure as a PNG file. It is laid out once here, where `savefig` would draw it twice."""
     if engine := figure.get_layout_engine():

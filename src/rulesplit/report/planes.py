@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from rulesplit.arrays import Floats
 from rulesplit.data.problems import PROBLEMS, KnownRule, rule_names
-from rulesplit.report.panels import COLOURS, Maps, panels
+from rulesplit.report.panels import COLOURS, Maps, column_name, panels
 from rulesplit.report.tables import label, network_order
 from rulesplit.runs.folder import Run
 
@@ -120,10 +120,10 @@ def _boundaries(ax: Axes, rules: tuple[KnownRule, ...], plane: Any, maps: Maps) 
             values, colour = rule.function(*np.meshgrid(axis, axis)), COLOURS[len(shown)]
             ax.contour(axis, axis, values, [0], colors=colour, linewidths=1.2)
             shown.append(name)
-    names = ("x", "y") if len(maps["planes"]) == 1 else [f"$x_{c + 1}$" for c in plane]
+    across, up = ("x", "y") if len(maps["planes"]) == 1 else map(column_name, plane)
     ax.set(xlim=(low, high), ylim=(low, high), xticks=[low, 0, high], yticks=[low, 0, high])
-    ax.set_xlabel(names[0], labelpad=0)
-    ax.set_ylabel(names[1], labelpad=-6)
+    ax.set_xlabel(across, labelpad=0)
+    ax.set_ylabel(up, labelpad=-6)
     ax.set_aspect("equal")
     ax.tick_params(labelsize=8)
     return shown
