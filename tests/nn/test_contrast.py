@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulesplit.nn.adam import Adam
-from rulesplit.nn.contrast import disagreement, scarcity, unevenness
+from rulesplit.nn.contrast import disagreement, scarcity, uneven_pairs, uneven_shares
 
 
 @given(members=st.integers(2, 5), classes=st.integers(2, 4), seed=st.integers(0, 999))
@@ -30,7 +30,20 @@ def test_true_rules_are_even_at_any_mix_rate_but_their_and_and_or_are_not(agreei
     a, b = torch.tensor([[0, 1], [1, 0]] + [[0, 0], [1, 1]] * agreeing).T
     rules, blends = torch.eye(2)[torch.stack([a, b])], torch.eye(2)[torch.stack([a & b, a | b])]
     assert disagreement(rules) == disagreement(blends)
-    assert (unevenness(rules), unevenness(blends) > 0.05) == (0, True)
+    assert (uneven_shares(rules), uneven_shares(blends) > 0.05) == (0, True)
+
+
+def test_errors_on_rows_like_the_labelled_ones_cannot_hide_an_and_and_an_or():
+    # The members part one way on the last two rows, and the other way on two ordinary ones.
+    answers = torch.tensor([[1, 1, 0, 1, 0, 0], [0, 0, 0, 1, 1, 1]])
+    p = torch.eye(2)[answers]
+    assert (uneven_shares(p), uneven_shares(p, p[:, :4]) > 0.05) == (0, True)
+
+
+def test_pairs_are_uneven_if_two_of_three_members_share_a_rule():
+    rules = torch.eye(2)[torch.cartesian_prod(*[torch.arange(2)] * 3).T]
+    # The correlations are 1, 0 and 0, so their squared deviations add up to 2/3.
+    assert (uneven_pairs(rules), uneven_pairs(rules[[0, 0, 1]])) == (0, pytest.approx(0.5))
 
 
 def test_our_adam_takes_the_steps_of_torchs():

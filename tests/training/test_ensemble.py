@@ -35,6 +35,9 @@ def literal_loss(ensemble, x, y, probes, lam, weight):
         c = torch.cov(z.sigmoid(), correction=0)
         for a, b in combinations(range(len(z)), 2):
             total = total + weight * c[a, b] ** 2 / (c[a, a] * c[b, b] + 1e-6)
+        p = z.sigmoid()
+        apart = torch.stack([(a + b - 2 * a * b).mean() for a, b in combinations(p.detach(), 2)])
+        total = total + p.mean(1).var(correction=0) / 2 / (apart.mean() + 0.02) ** 2
     return total
 
 

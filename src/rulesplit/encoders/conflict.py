@@ -11,6 +11,8 @@ from rulesplit.arrays import Floats, Ints
 WIDE = 32  # with more columns than this, rows are taken for an encoder's features
 COMPONENTS, FOLDS, PERMUTATIONS, MOST_ROWS = 128, 10, 400, 10_000
 CONVINCING = 2.3  # standard deviations, which chance exceeds about once in a hundred times
+WEIGHTS = 1.0, 0.6  # of the two signs. The first shows more kinds of conflict
+MOST_INFLATION = 2.0  # of chance's variance. A larger shared shift is taken for a change of domain
 
 
 def principal_components(rows: Floats, count: int = COMPONENTS) -> tuple[Floats, Floats]:
@@ -30,6 +32,9 @@ def conflict_evidence(x: Floats, y: Ints, unlabelled: Floats, seed: int) -> floa
     predicted class lean towards another class in the other rule's features, so their shifts differ
     between classes; a shift that all classes share is no sign. Chance is measured by permuting
     which rows are unlabelled, within the predicted classes.
+
+    Rows that share a source, such as a speaker or a scene, shift further than permuted ones do.
+    The shift that the classes share shows by how much, and both signs are scaled down to match.
     """
     rng = np.random.default_rng(seed)
     kept = rng.permutation(len(x))[:MOST_ROWS]
@@ -49,8 +54,12 @@ def conflict_evidence(x: Floats, y: Ints, unlabelled: Floats, seed: int) -> floa
     # Half-whitened, since a rule's features are seldom among the faintest.
     rows = rows @ directions / np.sqrt(variances + 5 * variances.mean() + 1e-12)
     shifts = np.array([splits[:, each] @ rows[each] / each.sum() for each in strata])
+    shared = np.square(shifts.mean(0)).sum(1)
+    inflation = np.clip(shared[0] / (shared[1:].mean() + 1e-12), 1, MOST_INFLATION)
     signs = np.c_[splits @ nearness, np.square(shifts - shifts.mean(0)).sum((0, 2)) ** 0.5]
-    each = (signs - signs[1:].mean(0)) / (signs[1:].std(0) + 1e-12)
+    signs[:, 0] -= signs[1:, 0].mean()
+    signs[0] /= np.sqrt(inflation)
+    each = (signs - signs[1:].mean(0)) / (signs[1:].std(0) + 1e-12) * WEIGHTS
     return float(each[0].sum() / (each[1:].sum(1).std() + 1e-12))
 
 

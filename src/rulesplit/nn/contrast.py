@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-SHARES, PAIRS = 0.125, 0.75  # the weights of the two parts of `unevenness`
+SHARES, PAIRS = 0.125, 0.75  # the weights of the two kinds of unevenness
 
 
 def disagreement(p: Tensor) -> Tensor:
@@ -31,18 +31,22 @@ def scarcity(p: Tensor) -> Tensor:
     return -members * ((cells + 1e-3).log() * unlike).mean() / unlike.mean()
 
 
-def unevenness(p: Tensor) -> Tensor:
-    """0 if members give each class equally often, and all pairs are equally correlated.
+def uneven_shares(p: Tensor, labelled: Tensor | None = None) -> Tensor:
+    """0 if members give each class equally often, beyond how they differ on any `labelled` rows.
 
-    The first keeps two members from becoming the AND and the OR of two rules, which disagree on
-    the same rows as the rules do. The second keeps two of three from sharing a rule.
+    It keeps two members from becoming the AND and the OR of two rules, which disagree on the same
+    rows as the rules do. Errors on rows like the labelled ones cannot make up for that.
     """
-    shares = p.mean(1)
+    shares = p.mean(1) if labelled is None else p.mean(1) - labelled.mean(1)
     apart = 2 / len(p) * disagreement(p.detach()) + 0.02
-    uneven = SHARES * 2 * shares.var(0, correction=0).sum() / apart.square()
+    return SHARES * 2 * shares.var(0, correction=0).sum() / apart.square()
+
+
+def uneven_pairs(p: Tensor) -> Tensor | float:
+    """0 if all pairs are equally correlated. It keeps two of three members from sharing a rule."""
     if len(p) == 2:
-        return uneven
-    unit = F.normalize((p - shares[:, None]).flatten(1))
+        return 0.0
+    unit = F.normalize((p - p.mean(1, keepdim=True)).flatten(1))
     first, second = torch.triu_indices(len(p), len(p), 1, device=p.device)
     correlations = (unit @ unit.T)[first, second]
-    return uneven + PAIRS * (correlations - correlations.mean()).square().sum()
+    return PAIRS * (correlations - correlations.mean()).square().sum()

@@ -110,7 +110,7 @@ class EnsembleRun(Generic[Data]):
             "chosen": fitted.chosen,
             "steps": ensemble.steps,
             "train_cpu_seconds": fitted.cpu_seconds,
-            **({"conflict": data.conflict} if "conflict" in vars(data) else {}),
+            **fitted.seen,
             **explained,
             **self.record(folder),
         }

@@ -94,12 +94,13 @@ class Features:
 
     def trial(self, size: int) -> Trial:
         everything = slice(None)
-        rules = self._fit(size, everything, everything, attempts=min(size, 2))
+        fitted, decay = self._fit(size, everything, everything, attempts=min(size, 2))
+        rules = [with_slack(each.weights, self.x, self._slack_axes, decay) for each in fitted]
         turn = np.arange(len(self.unlabelled)) % FOLDS
         outputs = [np.array([rule(rows) for rule in rules]) for rows in (self.x, self.unlabelled)]
         own = outputs[size > 1].copy()
         for fold in range(FOLDS):
-            others = self._fit(size, self.fold != fold, turn != fold, attempts=1)
+            others = self._fit(size, self.fold != fold, turn != fold, attempts=1)[0]
             # Members come in any order. Each stands for the rule that it is most like.
             theirs = np.array([rule([self.x, self.unlabelled][size > 1]) for rule in others])
             likeness = np.corrcoef(own.reshape(size, -1), theirs.reshape(size, -1))[:size, size:]
@@ -112,16 +113,17 @@ class Features:
 
     def _fit(
         self, size: int, labelled: Flags | slice, unlabelled: Flags | slice, attempts: int
-    ) -> list[Linear]:
+    ) -> tuple[list[Linear], float]:
+        """The rules, with no slack, and the weight decay that they were trained with."""
         from rulesplit.data.rows import RowsDataModule
         from rulesplit.training.fit import Method, fit_ensemble
         from rulesplit.training.runtime import Runtime
+        from rulesplit.training.wide import SURE
 
         x, y, pool = self.x[labelled], self.y[labelled], self.unlabelled[unlabelled]
         data = RowsDataModule(x, y, seed=self.seed, unlabelled=pool)
-        data.conflict = max(self.evidence, CONVINCING)  # as weighed on all the rows
         method = Method(n_members=size, wide=True, steps=400, learning_rate=0.03, attempts=attempts)
-        method = method if size > 1 else method.normal()
+        method = method.changed(evidence=max(self.evidence, SURE)) if size > 1 else method.normal()
         ensemble = fit_ensemble(method, data, self.seed, Runtime(self.device)).ensemble.double()
 
         # The members are affine, so the centre and a small step along each column give them away.
@@ -131,9 +133,14 @@ class Features:
         slopes = (z[1:] - z[0]) / step[:, None, None]
         weights = np.zeros((len(centre) + 1, size, self.y.max() + 1))
         weights[..., data.classes] = np.vstack([slopes, z[:1] - np.tensordot(centre, slopes, 1)])
-        axes = principal_components(np.vstack([x, pool])[:: 1 + len(x) // 2000], SLACK_AXES)[1]
-        axes *= np.sqrt(10 / len(centre))  # as `Box.standardise` scales them
-        return [with_slack(each, x, axes, ensemble.decay) for each in weights.swapaxes(0, 1)]
+        no_slack = np.zeros((len(weights), 0), np.float32)
+        return [Linear(each, no_slack) for each in weights.swapaxes(0, 1)], ensemble.decay
+
+    @cached_property
+    def _slack_axes(self) -> Floats:
+        """Principal components, scaled as `Box.standardise` scales the columns."""
+        rows = np.vstack([self.x, self.unlabelled])[:: 1 + len(self.x) // 2000]
+        return np.asarray(principal_components(rows, SLACK_AXES)[1] * np.sqrt(10 / rows.shape[1]))
 
     def _widens(self, trial: Trial) -> bool:
         """Whether the part of each rule that the others cannot give grows on unlabelled rows.

@@ -173,6 +173,10 @@ class Ensemble(ScheduledModule):
             self.spread.copy_(self.box.spread(data.x))
         self.unlabelled = None if data.unlabelled is None else torch.from_numpy(data.unlabelled)
 
+    def finish(self, data: RowsDataModule) -> dict[str, float]:
+        """Any last change to the attempt that was chosen. Return what it saw, for the metrics."""
+        return {}
+
     def forward(self, x: Tensor) -> Tensor:
         """Rows (B, D) -> each member's log-odds or number (M, B), or its logits (M, B, classes)."""
         z: Tensor = self.members(self.inputs(x))

@@ -92,6 +92,7 @@ class Fitted:
     objectives: dict[str, float]
     chosen: str
     cpu_seconds: float  # of all attempts, before and after any resume
+    seen: dict[str, float]  # what `Ensemble.finish` returned
 
 
 def fit_ensemble(
@@ -120,7 +121,9 @@ def fit_ensemble(
         if residual <= method.good_enough:
             break
     chosen = min(objectives, key=objectives.__getitem__)
-    return Fitted(ensembles[chosen], objectives, chosen, earlier + time.process_time() - started)
+    seen = ensembles[chosen].finish(data)
+    seconds = earlier + time.process_time() - started
+    return Fitted(ensembles[chosen], objectives, chosen, seconds, seen)
 
 
 def objective(

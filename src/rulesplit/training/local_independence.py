@@ -1,6 +1,7 @@
 """Local independence training (Ross, Pan and Doshi-Velez 2018, arXiv 1806.08716)."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -8,14 +9,14 @@ from torch import Tensor
 
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_number
-from rulesplit.nn.contrast import disagreement, scarcity, unevenness
+from rulesplit.nn.contrast import disagreement, scarcity, uneven_pairs, uneven_shares
 from rulesplit.nn.independence import summed_cos2, summed_squared_correlation
 from rulesplit.training.ensemble import Batch, Ensemble, Ramp, Terms
+from rulesplit.training.wide import Conflict
 
 CHARGE = 0.9  # for disagreeing on a labelled row, as a share of the reward on an unlabelled one
-# On wide rows, each standard deviation of evidence in this range adds 1% of the contrast's weight.
-EVIDENCE = 1.0, 8.0
 GUARD = Ramp("guard", 1, (0.5, 0.8))  # before this, members must be free to part
+PARTED = Ramp("parted", 1, (0.25, 0.4))  # after this, rules may have any class shares in the box
 
 
 class LocalIndependence(Ensemble):
@@ -32,6 +33,8 @@ class LocalIndependence(Ensemble):
         guard: the share of labelled rows on which members may disagree before the penalties give
             way. With 0 they never do.
         wide_lam: λ's share on wide rows with unlabelled ones, where cos² does more harm than good.
+        evidence: that rules conflict on wide rows, in standard deviations. By default it is
+            measured on the data.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class LocalIndependence(Ensemble):
         contrast_weight: float = 4.0,
         guard: float = 0.015,
         wide_lam: float = 0.0,
+        evidence: float | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
@@ -48,26 +52,21 @@ class LocalIndependence(Ensemble):
         self.contrast = Ramp("contrast_weight", contrast_weight, correlation_ramp)
         self.wide_lam = require_number("wide_lam", wide_lam)
         self.guard = require_number("guard", guard)
-        self.evidence = 0.0  # that the unlabelled rows hold cases on which rules part
+        self.evidence = None if evidence is None else require_number("evidence", evidence)
+        self.contrasts = bool(self.contrast.weight and self.classes and self.n_members > 1)
+        self.conflict: Conflict | None = None  # only wide rows with unlabelled ones have it
         if correlation_weight and self.n_probes < 2:
             raise RuleSplitError("correlation_weight needs at least 2 probes; or set it to 0")
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         """Equation 2, Σ_m BCE(z_m, y) + λ Σ_{a<b} cos²(∇ₓz_a, ∇ₓz_b), as a mean over rows."""
+        if self.conflict:
+            return self._wide_step(batch, self.conflict.push(self))
         box, unlabelled = self._sorted_probes(batch)
-        points, parts = (
-            torch.cat([batch.x, box, unlabelled]),
-            [len(batch.x), len(box), len(unlabelled)],
-        )
-        if (
-            self.wide and not self.lam.weight
-        ):  # the gradients would cost much, and count for nothing
-            z, cos2 = self(points), torch.zeros(len(points), device=self.device)
-        else:
-            z, gradients = self.with_gradients(points)
-            cos2 = summed_cos2(gradients)
+        parts = [len(batch.x), len(box), len(unlabelled)]
+        z, gradients = self.with_gradients(torch.cat([batch.x, box, unlabelled]))
         z_rows, z_box, z_unlabelled = z.split(parts, dim=1)
-        cos2_rows, cos2_box, cos2_unlabelled = cos2.split(parts)
+        cos2_rows, cos2_box, cos2_unlabelled = summed_cos2(gradients).split(parts)
 
         fit = self.label_loss(z_rows, batch.y)
         terms = {self.target.loss_name: fit, "penalty": cos2_rows.mean()}
@@ -75,50 +74,72 @@ class LocalIndependence(Ensemble):
 
         # The rest is our additions.
         done = self.progress(batch.step)
-        trust = self._trust(z_unlabelled) if len(box) and len(unlabelled) else 1.0
-        if len(points) > len(batch.x):
-            terms["probe_penalty"] = (trust * cos2_box.sum() + cos2_unlabelled.sum()) / sum(
-                parts[1:]
-            )
+        trust = self._trust(z_unlabelled) if len(unlabelled) else 1.0
+        if probes := sum(parts[1:]):
+            terms["probe_penalty"] = (trust * cos2_box.sum() + cos2_unlabelled.sum()) / probes
             penalty = penalty + batch.lam * terms["probe_penalty"]
         if len(box):
             terms["correlation"] = summed_squared_correlation(self.target.expectation(z_box))
             penalty = penalty + trust * self.correlation(done) * terms["correlation"]
+            if self.contrasts and batch.lam and PARTED(done) < 1:
+                even = uneven_shares(self.target.probabilities(z_box))
+                penalty = penalty + (1 - PARTED(done)) * even
         terms["loss"] = fit + self._guarded(penalty, z_rows, done)
-        return terms | self._contrasted(terms["loss"], z_rows, z_unlabelled, done, trust)
+        if len(unlabelled):
+            terms |= self._contrasted(terms["loss"], z_rows, z_unlabelled, done, trust)
+        return terms
 
     def _contrasted(
         self, loss: Tensor, z_rows: Tensor, z: Tensor, done: float, trust: Tensor | float
     ) -> Terms:
         """The loss with a reward for disagreeing on unlabelled rows, and that reward's terms."""
-        if not z.shape[1]:
-            return {}
-        p, weight = self.target.probabilities(z), self.contrast(done) * self.evidence
-        if self.wide:
-            return {"scarcity": (scarce := scarcity(p)), "loss": loss + weight * scarce}
-        contrast = disagreement(p) - CHARGE * disagreement(self.target.probabilities(z_rows))
+        p, labelled = self.target.probabilities(z), self.target.probabilities(z_rows)
+        contrast = disagreement(p) - CHARGE * disagreement(labelled)
         # Evenness holds from the first step: once members have parted, they cannot swap sides.
-        residual = loss + self.contrast.weight * (uneven := unevenness(p))
+        uneven = uneven_shares(p, labelled) + uneven_pairs(p)
+        residual = loss + self.contrast.weight * uneven
         terms = {"contrast": contrast, "unevenness": uneven, "residual": residual}
         # Few unlabelled rows on which rules part are easily learned by heart, so the box leads.
-        return terms | {"loss": residual - weight * (1 - 0.75 * trust) * contrast}
+        return terms | {"loss": residual - self.contrast(done) * (1 - 0.75 * trust) * contrast}
+
+    def _wide_step(self, batch: Batch, push: float) -> Terms:
+        """The labels, and a gentle push that finds the directions in which the rules differ."""
+        z = self(torch.cat([batch.x, batch.probes]))
+        z_rows, z_unlabelled = z.split([len(batch.x), len(batch.probes)], dim=1)
+        loss = fit = self.label_loss(z_rows, batch.y)
+        terms = {self.target.loss_name: fit}
+        if self.wide_lam:
+            terms["penalty"] = summed_cos2(self.with_gradients(batch.x)[1]).mean()
+            loss = loss + self.wide_lam * batch.lam * terms["penalty"]
+        if push:
+            terms["scarcity"] = scarcity(self.target.probabilities(z_unlabelled))
+            loss = loss + push * self.contrast(self.progress(batch.step)) * terms["scarcity"]
+        return terms | {"loss": loss}
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
-        if data.unlabelled is not None and data.classes and self.n_members > 1:
-            low, high = EVIDENCE
-            self.evidence = (min(max(data.conflict, low), high) - low) / 100 if self.wide else 1.0
-            self.lam.weight *= self.wide_lam if self.wide and self.contrast.weight else 1
+        if self.wide and self.contrasts and self.n_probes and data.unlabelled is not None:
+            self.conflict = Conflict(data.conflict if self.evidence is None else self.evidence)
+
+    def finish(self, data: RowsDataModule) -> dict[str, float]:
+        return self.conflict.unmix(self, data) if self.conflict else {}
+
+    def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
+        """Scores are those of the members as they would be if training ended here."""
+        weights = deepcopy(self.members.state_dict())
+        self.finish(self.trainer.datamodule)  # type: ignore[attr-defined]
+        super().validation_step(batch, batch_idx)
+        self.members.load_state_dict(weights)
 
     def _sorted_probes(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Points on which rules should be uncorrelated, and rows on which they may disagree."""
         probes, none = batch.probes, batch.probes[:0]
-        if not self.contrast.weight or (self.unlabelled is None and not self.wide):
+        if self.contrast.weight and self.wide:  # there the box holds nothing like a real row
+            return none, none
+        if not self.contrast.weight or self.unlabelled is None:
             return probes, none
-        # Among hundreds of features, the box holds nothing like a real row.
-        count = 0 if self.wide else len(probes) // 2
         generator = torch.Generator(self.device).manual_seed((self.seed - batch.step) % 2**32)
-        return self.box.sample(count, generator), probes if self.evidence else none
+        return self.box.sample(len(probes) // 2, generator), probes if self.contrasts else none
 
     @torch.no_grad()
     def _trust(self, z: Tensor) -> Tensor:
