@@ -1,6 +1,6 @@
 # @package _global_
 model:
-  steps: 1500
+  steps: 1200
 
 normal:
   length: 0.3

@@ -39,7 +39,7 @@ def plane_maps(
     """
     problem = data.problem
     planes = list(dict.fromkeys(rule.columns for rule in problem.rules))
-    side, draws = (160, 1) if problem.n_features == 2 else (48, 32)
+    side, draws = (160, 1) if problem.n_features == 2 else (48, 16)
     axis = np.linspace(-problem.limit, problem.limit, side)
     sobol = SobolEngine(problem.n_features, scramble=True, seed=derive_seed(seed, "maps"))
     others = (2 * sobol.draw(draws).double().numpy() - 1) * problem.limit

@@ -21,6 +21,7 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.seed import isolate_rng
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
@@ -98,6 +99,7 @@ class Runtime:
             if self.threads is not None:
                 stack.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(self.threads)
+                stack.enter_context(threadpool_limits(self.threads, "blas"))  # NumPy's and SciPy's
             # glibc returns a step's buffers to the system and faults them in again, which costs a
             # tenth of the time at width 256. Once it has freed a block this large, it keeps them.
             torch.empty(24 << 20, dtype=torch.uint8)

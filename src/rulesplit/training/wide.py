@@ -11,8 +11,8 @@ from rulesplit.nn.unmixing import unmix
 from rulesplit.training.ensemble import Ensemble
 
 DOUBTFUL, SURE = 0.75, 3.25  # the evidence at which members start to part, and have fully parted
-# Shares of `contrast_weight`. The more rows conflict, the harder a push they bear.
-GENTLEST, FIRMEST, PER_EVIDENCE = 0.009, 0.05, 1 / 600
+# The more rows conflict, the harder a push they bear: evidence -> a share of `contrast_weight`.
+PUSHES = {4.5: 0.009, 12.0: 0.07}
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Conflict:
     def push(self, ensemble: Ensemble) -> float:
         """The weight of `scarcity`. Members that cannot be unmixed must part by it alone."""
         if not isinstance(ensemble.members, StackedLinear):
-            return FIRMEST * self.belief
-        return min(max(PER_EVIDENCE * self.evidence, GENTLEST), FIRMEST) if self.belief else 0.0
+            return max(PUSHES.values()) * self.belief
+        return float(np.interp(self.evidence, [*PUSHES], [*PUSHES.values()])) * (self.belief > 0)
 
     @torch.no_grad()
     def unmix(self, ensemble: Ensemble, data: RowsDataModule) -> dict[str, float]:
