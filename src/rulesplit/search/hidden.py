@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import count
 
 import numpy as np
+from scipy.linalg import eigvalsh, null_space
 from scipy.optimize import linear_sum_assignment
 
 from rulesplit.arrays import Flags, Floats, Ints
@@ -17,7 +18,8 @@ from rulesplit.seeds import derive_seed
 
 FOLDS, MOST_RULES = 3, 4
 SLACK_AXES = 64
-WIDER = 1.15  # times the variance, by which a rule's own part must grow on the unlabelled rows
+WIDER = 1.15  # times the variance, by which a new rule's direction must grow on the unlabelled rows
+ECHO = 1 / 6  # features are not additive, so this share of one direction's growth shows in others
 ONE_RULE = "one of these only copies or blends the others"
 NO_FIT = "one of these does not predict the labels"
 
@@ -29,6 +31,7 @@ class Trial:
     rules: list[Linear]
     labelled: Floats
     unlabelled: Floats
+    growth: Floats  # see `_growth`
     objection: str = ""
 
     def dissent(self) -> tuple[float, float]:
@@ -81,11 +84,9 @@ class Features:
         for size in [wanted] * (wanted > 1) if wanted else count(2):
             progress(f"Training {size} rules on the features")
             trial = self.trial(size)
-            # A blend of two rules dissents only where one of them errs, so far less than they do.
-            least = trials[-1].dissent()[0] / 2 if len(trials) > 1 else 0
             excess, error = trial.dissent()
             objection = NO_FIT * (not all(map(predicts, trial.labelled)))
-            if excess < max(least, critical() * error) or not self._widens(trial):
+            if excess < critical() * error or not self._widens(trial):
                 objection = objection or ONE_RULE
             trials.append(replace(trial, objection=objection))
             if objection or size == MOST_RULES:
@@ -98,9 +99,12 @@ class Features:
         rules = [with_slack(each.weights, self.x, self._slack_axes, decay) for each in fitted]
         turn = np.arange(len(self.unlabelled)) % FOLDS
         outputs = [np.array([rule(rows) for rule in rules]) for rows in (self.x, self.unlabelled)]
-        own = outputs[size > 1].copy()
+        own, growth = outputs[size > 1].copy(), []
         for fold in range(FOLDS):
             others = self._fit(size, self.fold != fold, turn != fold, attempts=1)[0]
+            if size > 1:
+                held, pool = self.fold == fold, self.unlabelled[turn == fold]
+                growth.append(_growth(others, self.x[held], self.y[held], pool))
             # Members come in any order. Each stands for the rule that it is most like.
             theirs = np.array([rule([self.x, self.unlabelled][size > 1]) for rule in others])
             likeness = np.corrcoef(own.reshape(size, -1), theirs.reshape(size, -1))[:size, size:]
@@ -109,7 +113,7 @@ class Features:
                 outputs, (self.x, self.unlabelled), (self.fold, turn), strict=True
             ):
                 raw[:, part == fold] = [others[i](rows[part == fold]) for i in order]
-        return Trial(rules, outputs[0], outputs[1])
+        return Trial(rules, outputs[0], outputs[1], np.sum(growth, 0) / FOLDS)
 
     def _fit(
         self, size: int, labelled: Flags | slice, unlabelled: Flags | slice, attempts: int
@@ -143,23 +147,32 @@ class Features:
         return np.asarray(principal_components(rows, SLACK_AXES)[1] * np.sqrt(10 / rows.shape[1]))
 
     def _widens(self, trial: Trial) -> bool:
-        """Whether the part of each rule that the others cannot give grows on unlabelled rows.
+        """Whether the unlabelled rows spread out in more directions than one rule fewer explains.
 
-        Two copies of one rule also disagree more on rows that are merely harder, such as blurred
-        ones. But what tells them apart is noise, which is no wider there.
+        Copies and blends of rules also disagree more on rows that are merely harder, such as
+        blurred ones. But what tells them apart is noise, which is no wider there.
         """
-        spread = np.median((self.unlabelled.var(0) + 1e-12) / (self.x.var(0) + 1e-12))
-        growth = []
-        for rule in range(len(trial.rules)):
-            terms = [
-                np.c_[np.hstack(list(np.delete(raw, rule, 0))), np.ones(raw.shape[1])]
-                for raw in (trial.labelled, trial.unlabelled)
-            ]
-            fit = np.linalg.lstsq(terms[0], trial.labelled[rule])[0]
-            left = trial.labelled[rule] - terms[0] @ fit, trial.unlabelled[rule] - terms[1] @ fit
-            growth.append(left[1].var(0).sum() / (left[0].var(0).sum() + 1e-12))
         # Rows that vary more in every way show no second rule.
-        return bool(np.mean(growth) > WIDER * max(1, spread))
+        spread = np.median((self.unlabelled.var(0) + 1e-12) / (self.x.var(0) + 1e-12))
+        explained = (len(trial.rules) - 2) * self.y.max()
+        echo = ECHO * (trial.growth[0] - 1) if explained else 0
+        return bool(trial.growth[explained] > WIDER * max(1, spread) + echo)
+
+
+def _growth(rules: list[Linear], x: Floats, y: Ints, unlabelled: Floats) -> Floats:
+    """The variance on unlabelled rows over that on labelled ones, in falling order.
+
+    It is taken along each direction of the rules' logits in which the labelled classes do not
+    differ. With K classes, each rule after the first has K − 1 of those.
+    """
+    classes = rules[0].weights.shape[1]
+    axes = np.hstack([rule.weights[:-1] @ null_space(np.ones((1, classes))) for rule in rules])
+    between = (np.eye(classes)[y] - np.eye(classes)[y].mean(0)).T @ x @ axes
+    axes = axes @ np.linalg.svd(between)[2][classes - 1 :].T
+    pool, labelled = ((rows - rows.mean(0)) @ axes for rows in (unlabelled, x))
+    ridge = 1e-9 * np.eye(axes.shape[1])
+    ratios = eigvalsh(pool.T @ pool / len(pool) + ridge, labelled.T @ labelled / len(x) + ridge)
+    return np.asarray(ratios[::-1])
 
 
 def assign_folds(y: Ints, group: Ints, seed: int) -> Ints:
