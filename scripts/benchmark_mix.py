@@ -6,7 +6,7 @@ Each argument is a list with commas. A method is a `model=` choice with any over
 signs, as in divdis+lam=3. `normal` is the model without a penalty. `ceiling` is a cross-validated
 logistic regression for each rule, on as many rows as the members get, with that rule's true labels
 at mix 0.5. A mix of null keeps the experiment's own data. Results gather in outputs/mix.jsonl, so a
-stopped run goes on.
+stopped run goes on. `HELD_OUT` names further experiments, on which nothing was tuned.
 """
 
 import json
@@ -28,6 +28,10 @@ from rulesplit.runs.scoring import rule_scores
 from rulesplit.training.fit import fit_ensemble
 
 RESULTS = Path("outputs/mix.jsonl")
+HELD_OUT = {
+    "shoes": "experiment=dominoes data.top=garments data.figures=[5,9] data.photos=[ship,truck]",
+    "clothes": "experiment=backgrounds data.figures=[0,2] data.photos=[automobile,deer]",
+}
 
 
 def settings(*overrides: str) -> dict:
@@ -59,10 +63,11 @@ def measure(task, method: str, overrides: list[str]) -> dict:
         if name != "normal":
             own = [f"model={name}", *(f"model.{change}" for change in changes)]
             chosen = build_method(settings(*overrides, *own)["model"])
-        ensemble = fit_ensemble(chosen, data, task.seed, task.runtime).ensemble
+        fitted = fit_ensemble(chosen, data, task.seed, task.runtime)
+        ensemble = fitted.ensemble
         answers = ensemble.predict(data.test_x)
         pool = ensemble.predict(data.test_x if data.unlabelled is None else data.unlabelled)
-        rate = float((pool != pool[:, :1]).any(1).mean())
+        rate = fitted.seen.get("mix_rate", float((pool != pool[:, :1]).any(1).mean()))
     members = dict(enumerate(np.resize(answers.T, (len(data.rules), len(answers))), start=1))
     agree = (data.test_labels == data.test_labels[:, :1]).all(1)
     return {
@@ -83,7 +88,8 @@ def main(experiments: str, mixes: str, methods: str, seeds: str = "0,1,2,3,4") -
     lists = [each.split(",") for each in (experiments, mixes, methods, seeds)]
     RESULTS.parent.mkdir(exist_ok=True)
     for seed, experiment, mix in product(lists[3], *lists[:2]):
-        overrides = [f"experiment={experiment}", f"seed={seed}", "trainer.progress_bar=false"]
+        overrides = [*HELD_OUT.get(experiment, f"experiment={experiment}").split(), f"seed={seed}"]
+        overrides += ["trainer.progress_bar=false"]
         overrides += [f"data.mix={mix}"] * (mix != "null")
         if todo := [m for m in lists[2] if (experiment, mix, m, seed) not in results()]:
             task = build_task(settings(*overrides))

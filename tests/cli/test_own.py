@@ -119,7 +119,7 @@ def test_the_page_runs_from_own_data_and_loss_to_a_sweep_and_a_report(cli, metri
 
 def test_arrays_without_rules_get_a_report_and_a_changed_file_is_refused(cli, metrics):
     status, out, err = cli(*ARRAYS)
-    assert (status, "Members disagree on" in out) == (0, True), err
+    assert (status, "disagree on" in out) == (0, True), err
     assert (metrics("r")["recovery"], metrics("r")["classes"]) == ({}, ["no", "yes"])
     assert "Training rows" in Path("r/summary.tex").read_text()
     assert "Skipped" in cli(*ARRAYS)[1]

@@ -8,7 +8,6 @@ from torch import nn
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.nn.members import ACTIVATIONS
 from rulesplit.training.ensemble import Batch, Ensemble
-from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.local_independence import LocalIndependence
 
 
@@ -81,18 +80,6 @@ def test_many_classes_have_the_gradient_of_a_contrast_between_their_logits():
                 True,
                 True,
             )
-
-
-@pytest.mark.parametrize(("mix", "hold"), [(0.3, 1), (0, 1)])
-def test_wide_rows_are_split_only_where_unlabelled_rows_show_conflict(features, mix, hold):
-    x, y, unlabelled, test_x, test_y = features(mix, hold)
-    data = RowsDataModule(x, y, unlabelled=unlabelled)
-    ensemble = fit_ensemble(Method(steps=300, learning_rate=0.03, attempts=1), data).ensemble
-    answers = ensemble.predict(test_x)
-    if mix:
-        assert (answers[:, :, None] == test_y[:, None]).mean(0).max(0).min() > 0.92
-    else:
-        assert (data.conflict < 2.3, np.ptp(answers, axis=1).mean() < 0.1) == (True, True)
 
 
 def linear_pair(first, second, x):

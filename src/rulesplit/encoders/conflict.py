@@ -12,7 +12,9 @@ WIDE = 32  # with more columns than this, rows are taken for an encoder's featur
 COMPONENTS, FOLDS, PERMUTATIONS, MOST_ROWS = 128, 10, 400, 10_000
 CONVINCING = 2.3  # standard deviations, which chance exceeds about once in a hundred times
 WEIGHTS = 1.0, 0.6  # of the two signs. The first shows more kinds of conflict
-MOST_INFLATION = 2.0  # of chance's variance. A larger shared shift is taken for a change of domain
+# A large shared shift may be a change of domain, which must not hide a conflict. So it divides the
+# first sign's variance by at most this, and takes the second at most so many deviations below chance.
+MOST_INFLATION, LOWEST = 2.0, 2.0
 
 
 def principal_components(rows: Floats, count: int = COMPONENTS) -> tuple[Floats, Floats]:
@@ -41,7 +43,10 @@ def conflict_evidence(x: Floats, y: Ints, unlabelled: Floats, seed: int) -> floa
     rows = np.vstack([x[kept], rng.permutation(unlabelled)[:MOST_ROWS]])
     centre, axes = principal_components(rows)
     rows, pool = (rows - centre) @ axes, np.arange(len(rows)) >= len(kept)
-    scores = _held_out_scores(rows, np.eye(y.max() + 1)[y[kept]])
+    one_hot = np.eye(y.max() + 1)
+    guessed = _held_out_scores(rows, one_hot[y[kept]])[pool].argmax(1)
+    # Fitted to labelled rows alone, it would be surer of those that have near copies among them.
+    scores = _held_out_scores(rows, one_hot[np.r_[y[kept], guessed]])
     predicted, margin = scores.argmax(1), np.diff(np.sort(scores)[:, -2:])[:, 0]
     nearness = np.exp(-8 * margin.argsort().argsort() / len(margin))
 
@@ -55,11 +60,11 @@ def conflict_evidence(x: Floats, y: Ints, unlabelled: Floats, seed: int) -> floa
     rows = rows @ directions / np.sqrt(variances + 5 * variances.mean() + 1e-12)
     shifts = np.array([splits[:, each] @ rows[each] / each.sum() for each in strata])
     shared = np.square(shifts.mean(0)).sum(1)
-    inflation = np.clip(shared[0] / (shared[1:].mean() + 1e-12), 1, MOST_INFLATION)
+    inflation = max(1, shared[0] / (shared[1:].mean() + 1e-12))
     signs = np.c_[splits @ nearness, np.square(shifts - shifts.mean(0)).sum((0, 2)) ** 0.5]
     signs[:, 0] -= signs[1:, 0].mean()
-    signs[0] /= np.sqrt(inflation)
-    each = (signs - signs[1:].mean(0)) / (signs[1:].std(0) + 1e-12) * WEIGHTS
+    signs[0] /= np.sqrt([min(inflation, MOST_INFLATION), inflation])
+    each = ((signs - signs[1:].mean(0)) / (signs[1:].std(0) + 1e-12)).clip(-LOWEST) * WEIGHTS
     return float(each[0].sum() / (each[1:].sum(1).std() + 1e-12))
 
 

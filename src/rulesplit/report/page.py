@@ -101,6 +101,7 @@ def write_report(root: Path) -> str:
         table=tables.group_table,
         independence=_data_uri(png(planes.independence())) if synthetic else None,
         published=tables.published_text,
+        mix_rate_text=tables.mix_rate_text,
         label=tables.label,
         model_order=tables.model_order,
         notes=_notes,

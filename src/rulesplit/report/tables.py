@@ -83,11 +83,17 @@ def run_text(run: Run) -> str:
         normal = metrics["worst_group_accuracy"]["normal"][rule]
         lines.append(f"Worst group on {rule}: {value or 0:.3f}; the normal model has {normal:.3f}")
     if "mix_rate" in metrics:
-        points = "unlabelled rows" if metrics["unlabelled_rows"] else "the inputs' box"
-        lines.append(f"Members disagree on {metrics['mix_rate']:.1%} of {points}")
+        lines.append(mix_rate_text(run))
     if metrics.get("conflict", np.inf) < CONVINCING:
         lines.append("Those rows show no clear sign that rules part, so members may share one")
     return "\n".join(line.rstrip() for line in lines)
+
+
+def mix_rate_text(run: Run) -> str:
+    rate = f"{run.metrics['mix_rate']:.1%}"
+    if run.metrics["unlabelled_rows"]:
+        return f"The rules seem to disagree on {rate} of the unlabelled rows"
+    return f"Members disagree on {rate} of the inputs' box"
 
 
 def group_text(group: Group) -> str:

@@ -126,8 +126,12 @@ class LocalIndependence(Ensemble):
 
     def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
         """Scores are those of the members as they would be if training ended here."""
-        weights = deepcopy(self.members.state_dict())
-        self.finish(self.trainer.datamodule)  # type: ignore[attr-defined]
+        weights, data = (
+            deepcopy(self.members.state_dict()),
+            getattr(self.trainer, "datamodule", None),
+        )
+        if isinstance(data, RowsDataModule):
+            self.finish(data)
         super().validation_step(batch, batch_idx)
         self.members.load_state_dict(weights)
 

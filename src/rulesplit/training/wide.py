@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from rulesplit.data.rows import RowsDataModule
+from rulesplit.encoders.conflict import MOST_ROWS
 from rulesplit.nn.members import StackedLinear
 from rulesplit.nn.unmixing import unmix
 from rulesplit.training.ensemble import Ensemble
@@ -43,9 +44,9 @@ class Conflict:
         if not (self.belief and isinstance(members, StackedLinear)):
             return seen
         assert data.unlabelled is not None
-        labelled, unlabelled = (
-            np.atleast_3d(ensemble.log_odds(x)) for x in (data.x, data.unlabelled)
-        )
+        some = np.random.default_rng(0).permutation(len(data.unlabelled))[:MOST_ROWS]
+        rows = data.x, data.unlabelled[some]
+        labelled, unlabelled = (np.atleast_3d(ensemble.log_odds(each)) for each in rows)
         found = unmix(labelled, data.y, unlabelled, self.belief)
         for weights in (members.weight, members.bias):
             mixed = found.weights.T @ weights.flatten(0, 1).double().numpy(force=True)
