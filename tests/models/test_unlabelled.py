@@ -5,7 +5,8 @@ import pytest
 from rulesplit import RuleSplitClassifier, load_model
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.errors import RuleSplitError
-from rulesplit.search.linear import with_slack
+from rulesplit.search.hidden import _growth
+from rulesplit.search.linear import Linear, with_slack
 
 
 def fitted(x, y, unlabelled, **settings):
@@ -50,6 +51,19 @@ def test_new_labels_move_a_blurred_rule_towards_the_wanted_one(features):
             for each in (model.select(1), model.select(1, test_x[rows], test_y[rows, rule]))
         )
         assert after > before + 0.05
+
+
+def test_a_blend_of_two_rules_adds_no_direction_in_which_rows_spread():
+    rng = np.random.default_rng(0)
+    y, other = rng.integers(2, size=(2, 20_000))
+    x, pool = (
+        np.c_[2 * y - 1, 2 * second - 1, 0 * y] + rng.normal(size=(len(y), 3))
+        for second in (y, other)
+    )
+    slopes = [1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 1, 0]
+    rules = [Linear(np.outer(each, [-1.0, 1.0]), np.zeros((4, 0))) for each in slopes]
+    # Along (1, −1)/√2, half of the pool lies at ±√2, which adds 1 to the noise's variance.
+    assert _growth(rules, x, y, pool) == pytest.approx([2, 1], abs=0.06)
 
 
 def test_slack_is_the_inverse_of_the_curvature():

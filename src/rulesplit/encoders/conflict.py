@@ -13,7 +13,7 @@ COMPONENTS, FOLDS, PERMUTATIONS, MOST_ROWS = 128, 10, 400, 10_000
 CONVINCING = 2.3  # standard deviations, which chance exceeds about once in a hundred times
 WEIGHTS = 1.0, 0.6  # of the two signs. The first shows more kinds of conflict
 # A large shared shift may be a change of domain, which must not hide a conflict. So it divides the
-# first sign's variance by at most this, and takes the second at most so many deviations below chance.
+# first sign's variance by at most 2, and no sign counts as more than 2 deviations below chance.
 MOST_INFLATION, LOWEST = 2.0, 2.0
 
 
