@@ -43,12 +43,9 @@ def conflict_evidence(x: Floats, y: Ints, unlabelled: Floats, seed: int) -> floa
     rows = np.vstack([x[kept], rng.permutation(unlabelled)[:MOST_ROWS]])
     centre, axes = principal_components(rows)
     rows, pool = (rows - centre) @ axes, np.arange(len(rows)) >= len(kept)
-    one_hot = np.eye(y.max() + 1)
-    guessed = _held_out_scores(rows, one_hot[y[kept]])[pool].argmax(1)
-    # Fitted to labelled rows alone, it would be surer of those that have near copies among them.
-    scores = _held_out_scores(rows, one_hot[np.r_[y[kept], guessed]])
+    scores = _held_out_scores(rows, np.eye(y.max() + 1)[y[kept]])
     predicted, margin = scores.argmax(1), np.diff(np.sort(scores)[:, -2:])[:, 0]
-    nearness = np.exp(-8 * margin.argsort().argsort() / len(margin))
+    nearness = np.exp(-6 * margin.argsort().argsort() / len(margin))
 
     strata = [predicted == label for label in np.unique(predicted)]
     splits = np.tile(pool, (1 + PERMUTATIONS, 1)).astype(float)  # the first is the real one
@@ -69,14 +66,17 @@ def conflict_evidence(x: Floats, y: Ints, unlabelled: Floats, seed: int) -> floa
 
 
 def _held_out_scores(rows: Floats, design: Floats) -> Floats:
-    """Ridge regression on the first rows, which have labels. Each fold has rows of both kinds."""
+    """Ridge regression on the first rows, which have labels. Each fold has rows of both kinds.
+
+    The ridge is heavy, so that a weak rule has a say, and near copies are not learned by heart.
+    """
     fold, scores = np.arange(len(rows)) % FOLDS, np.zeros((len(rows), design.shape[1]))
     for held in range(FOLDS):
         train = np.flatnonzero(fold[: len(design)] != held)
         centre, shares = rows[train].mean(0), design[train].mean(0)
         x = rows[train] - centre
         gram = x.T @ x
-        ridge = (0.3 * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
+        ridge = (2 * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
         weights = np.linalg.solve(gram + ridge, x.T @ (design[train] - shares))
         scores[fold == held] = (rows[fold == held] - centre) @ weights + shares
     return scores

@@ -13,7 +13,7 @@ from rulesplit.training.ensemble import Ensemble
 
 DOUBTFUL, SURE = 0.75, 3.25  # the evidence at which members start to part, and have fully parted
 # The more rows conflict, the harder a push they bear: evidence -> a share of `contrast_weight`.
-PUSHES = {4.5: 0.009, 12.0: 0.07}
+PUSHES = {4.5: 0.0075, 12.0: 0.07}
 
 
 @dataclass(frozen=True)
