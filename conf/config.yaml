@@ -29,7 +29,7 @@ normal:  # what sets the normal model apart from one member without a penalty
 
 baselines:
   enabled: false
-  svm_rows: 5000  # its time grows with the square of the rows
+  svm_rows: 10000  # its time grows with the square of the rows
 
 explain:
   rows: 20  # test rows whose counterfactuals are measured

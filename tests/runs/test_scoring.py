@@ -18,6 +18,11 @@ def test_accuracy_is_counted_against_each_rule():
     }
 
 
+def test_a_member_may_be_named_by_its_place():
+    scores = rule_scores({0: np.array([1, 0])}, [0], np.array([[1], [0]]), ["y"])
+    assert scores["worst_rule"] == 1
+
+
 def test_the_worst_group_is_that_of_the_member_matched_to_the_rule():
     labels, groups = np.array([[1], [1], [0], [0], [0]]), np.array(list("aabbb"))
     predictions = {"m": np.array([1, 0, 0, 0, 0]), "n": np.array([1, 1, 1, 1, 0])}

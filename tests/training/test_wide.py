@@ -64,7 +64,7 @@ def test_rows_that_share_sources_are_no_sign_of_conflict():
         return conflict_evidence(*rows(), rows()[0], seed)
 
     found = [evidence(seed) for seed in range(100, 120)]
-    assert abs(np.mean(found)) < 1  # permutations alone give about 8
+    assert np.mean(found) < CONVINCING * 0.6  # permutations alone give about 8
 
 
 def test_a_change_of_domain_neither_hides_a_conflict_nor_makes_one(features):

@@ -77,7 +77,4 @@ def as_begun(
     kept = {key: value for key, value in earlier.items() if f"model.{key}" not in typed}
     if settings["normal"] and "normal.length" not in typed:
         settings = settings | {"normal": settings["normal"] | {"length": 1}}
-    if settings["baselines"] and settings["recipe_name"] == "fast":
-        rows = settings["baselines"]["svm_rows"] if "baselines.svm_rows" in typed else 10_000
-        settings = settings | {"baselines": settings["baselines"] | {"svm_rows": rows}}
     return settings | {"model": settings["model"] | kept}

@@ -32,7 +32,7 @@ def rule_scores(
     matched = match_members({member: accuracy[member] for member in members})
 
     def of_matched(values: Accuracy) -> dict[str, float | None]:
-        return {rule: values[member][rule] if member else None for rule, member in matched.items()}
+        return {rule: None if m is None else values[m][rule] for rule, m in matched.items()}
 
     scores = {"accuracy": accuracy, "recovery": of_matched(accuracy), "matched": matched}
     worst = min((value or 0.0 for value in of_matched(accuracy).values()), default=None)
