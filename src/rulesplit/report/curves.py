@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rulesplit.report.panels import COLOURS, panels
+from rulesplit.report.panels import COLOURS, PLAIN, panels
 from rulesplit.runs.folder import HISTORY, Run
 
 NO_TERMS = "residual", "lam", "cos2", "local_mi"  # of the train/ keys
@@ -28,6 +28,7 @@ def ensemble(run: Run, history: History) -> Figure:
         if kind == "train" and term not in NO_TERMS and "/" not in term:
             _plot(losses, history, key, term.replace("_", " "))
     losses.set_yscale("symlog", linthresh=1e-4)
+    losses.yaxis.set_major_formatter(PLAIN)
     losses.set(xlabel="step", title="The loss, and its terms unweighted")
     losses.set_ylim(min(0, losses.dataLim.ymin))
     for (rule, member), colour in zip(run.metrics["matched"].items(), COLOURS, strict=False):

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from rulesplit.files import write_together
 
 COLOURS = ("#000000", "#009e73", "#e69f00", "#8e44ad", "#0072b2", "#d55e00", "#56b4e9", "#888888")
+PLAIN = "{x:g}"  # for a log scale's ticks, since matplotlib's mathematics takes a second to start
 Maps = dict[str, Any]
 
 
@@ -24,7 +25,7 @@ def panels(
 
 
 def column_name(index: int) -> str:
-    """Without matplotlib's mathematics, which takes a second to start.
+    """A column's name, without matplotlib's mathematics.
 
     >>> column_name(11)
     'x₁₂'

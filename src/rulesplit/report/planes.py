@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from rulesplit.arrays import Floats
 from rulesplit.data.problems import PROBLEMS, KnownRule, rule_names
-from rulesplit.report.panels import COLOURS, Maps, column_name, panels
+from rulesplit.report.panels import COLOURS, PLAIN, Maps, column_name, panels
 from rulesplit.report.tables import label, network_order
 from rulesplit.runs.folder import Run
 
@@ -99,7 +99,7 @@ def _information(rules: tuple[KnownRule, ...], maps: Maps) -> Figure:
     for ax, plane, nats in zip(axes[0], maps["planes"], maps["information"], strict=True):
         image = _image(ax, maps, np.maximum(nats, 1e-5), cmap="YlOrRd", norm=LogNorm(1e-5, 1))
         _boundaries(ax, rules, plane, maps)
-    figure.colorbar(image, ax=axes, shrink=0.85, label="nats")
+    figure.colorbar(image, ax=axes, shrink=0.85, label="nats", format=PLAIN)
     return figure
 
 
