@@ -116,8 +116,10 @@ def train_together(
     pool = pool[np.isfinite(pool).all(1)]
     data = RowsDataModule(x[train], sample.y[train], seed=sample.seed, unlabelled=pool)
     adam = partial(Adam, weight_decay=PRIOR / train.sum())
-    # With no guard, members that cannot both be right show it by giving up labels.
-    more: dict[str, Any] = {"good_enough": GOOD_ENOUGH} | ({} if len(pool) else {"guard": 0})
+    # With no guard, members that cannot both be right show it by giving up labels. The even
+    # parting is left out too: with it, a ring and a half plane were more often counted as one rule.
+    plain = {} if len(pool) else {"guard": 0, "contrast_weight": 0}
+    more: dict[str, Any] = {"good_enough": GOOD_ENOUGH} | plain
     method = Method(n_members=count, optimizer=adam, **more, **asdict(training))
     fit = fit_ensemble(method, data, sample.seed, Runtime(device_or_cpu(device)), name)
     ensemble = fit.ensemble
