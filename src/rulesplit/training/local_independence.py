@@ -126,14 +126,14 @@ class LocalIndependence(Ensemble):
 
     def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
         """Scores are those of the members as they would be if training ended here."""
-        weights, data = (
-            deepcopy(self.members.state_dict()),
-            getattr(self.trainer, "datamodule", None),
-        )
-        if isinstance(data, RowsDataModule):
-            self.finish(data)
+        data = getattr(self.trainer, "datamodule", None)
+        if not (self.conflict and isinstance(data, RowsDataModule)):
+            return super().validation_step(batch, batch_idx)
+        weights = deepcopy(self.members.state_dict())
+        self.finish(data)
         super().validation_step(batch, batch_idx)
         self.members.load_state_dict(weights)
+        return None
 
     def _sorted_probes(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Points on which rules should be uncorrelated, and rows on which they may disagree."""
