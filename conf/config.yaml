@@ -38,7 +38,7 @@ hydra:
   # Hydra's own files would land in a finished run's folder before we can refuse it.
   output_subdir: null
   callbacks:
-    plan: {_target_: rulesplit.cli.sweep.RecordPlan}
+    plan: {_target_: rulesplit.experiments.app.RecordPlan}
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S-%f}_${name}
   sweep:

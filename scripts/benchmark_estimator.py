@@ -17,7 +17,7 @@ from rulesplit import RuleSplitClassifier
 from rulesplit.arrays import Flags, Floats
 from rulesplit.data.problems import PROBLEMS, KnownRule, Problem, rule_names
 from rulesplit.data.synthetic import ProblemDataModule
-from rulesplit.runs.scoring import rule_scores
+from rulesplit.experiments.scoring import rule_scores
 
 Split = tuple[Any, Flags, Any, Flags]  # training rows and labels; test rows and rules' labels
 

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from rulesplit import load_model
-from rulesplit.cli.main import main as command
+from rulesplit.cli import main as command
 from rulesplit.data import benchmarks
 from rulesplit.files import revived
 

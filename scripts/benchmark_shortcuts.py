@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from rulesplit import RuleSplitClassifier, audit
-from rulesplit.analysis.pick import pick
+from rulesplit.find.act.pick import pick
 
 # The table, its training rows, the shortcut's kind, and how often it tells the label.
 CASES = {

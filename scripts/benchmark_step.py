@@ -20,8 +20,8 @@ import torch
 from torch import Tensor, nn
 
 from rulesplit.data.synthetic import ProblemDataModule
+from rulesplit.experiments.folder import read_run
 from rulesplit.nn.independence import squared_cosines
-from rulesplit.runs.folder import read_run
 from rulesplit.training.ensemble import Batch
 from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.runtime import Runtime

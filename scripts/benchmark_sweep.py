@@ -11,8 +11,8 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean, median
 
-from rulesplit.cli import job
-from rulesplit.cli.train import train
+from rulesplit.experiments import job
+from rulesplit.experiments.app import train
 from rulesplit.training.runtime import Runtime
 
 WANDB = ["logger=wandb", "logger.mode=offline"]

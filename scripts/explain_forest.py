@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
 from rulesplit import GrowingSpheres, local_fidelity
-from rulesplit.tables.files import open_table
+from rulesplit.tables.reading import open_table
 from rulesplit.tables.schema import Column
 
 

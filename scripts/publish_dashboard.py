@@ -15,7 +15,7 @@ def main() -> None:
     try:
         import wandb
 
-        from rulesplit.report.dashboard import dashboard
+        from rulesplit.experiments.report.dashboard import dashboard
     except ModuleNotFoundError as error:
         sys.exit(f'error: {error.name} is missing; in a clone, run pip install ".[dashboard]"')
     try:

@@ -21,9 +21,9 @@ from rulesplit.data.latents import LatentsDataModule
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.data.sprite_files import load_sprites
 from rulesplit.data.synthetic import ProblemDataModule
-from rulesplit.paper.dsprites import frozen_vae
-from rulesplit.runs.format1 import METHODS
-from rulesplit.runs.scoring import rule_scores
+from rulesplit.experiments.paper.dsprites import frozen_vae
+from rulesplit.experiments.scoring import rule_scores
+from rulesplit.experiments.settings import METHODS
 from rulesplit.training.fit import Method, fit_ensemble
 
 RESULTS = Path("outputs/tuning.jsonl")

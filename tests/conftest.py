@@ -10,9 +10,9 @@ import yaml
 from hypothesis import settings
 
 from rulesplit import RuleSplitClassifier
-from rulesplit.cli.build import build_task
-from rulesplit.cli.main import main
+from rulesplit.cli import main
 from rulesplit.data.sprite_files import load_sprites
+from rulesplit.experiments.build import build_task
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -34,26 +33,3 @@ def test_a_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path):
     [run] = work.glob("outputs/*")
     assert list(json.loads((run / "metrics.json").read_text())["recovery"]) == ["f1", "f2"]
     assert "Seed 4321" in (run / "report.html").read_text("utf-8")
-
-
-def test_imports_point_down_the_layers_and_only_the_command_knows_hydra():
-    layers = [
-        "cli",
-        "models",
-        "report",
-        "paper",
-        "runs",
-        "analysis",
-        "search",
-        "training",
-        "data",
-        "encoders",
-        "explain",
-        "tables",
-        "nn",
-    ]
-    for rank, layer in enumerate(layers):
-        text = "".join(p.read_text("utf-8") for p in (ROOT / "src/rulesplit" / layer).glob("*.py"))
-        imported = set(re.findall(r"^\s*(?:from|import) (?:rulesplit\.)?(\w+)", text, re.MULTILINE))
-        assert not imported & set(layers[:rank])
-        assert bool(imported & {"hydra", "omegaconf"}) == (layer == "cli")

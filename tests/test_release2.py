@@ -13,15 +13,21 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import yaml
+from hydra.utils import get_object
 
 from rulesplit import load_model
 from rulesplit.data import render_sprites
+from rulesplit.experiments.folder import read_run
+from rulesplit.experiments.migration import continued, migrate_config
+from rulesplit.experiments.settings import flatten
 from rulesplit.nn.conv import ConvNet
 from rulesplit.training.checkpoint import load_ensemble, load_vae
 from rulesplit.training.local_independence import LocalIndependence
 
 RELEASE = Path(__file__).parent / "stored/release2"
 COMMANDS = json.loads((RELEASE / "commands.json").read_text())
+CONFIGS = list(map(json.loads, (RELEASE / "configs.jsonl").read_text().splitlines()))
 OUTPUTS = dict(np.load(RELEASE / "outputs.npz"))
 
 
@@ -63,9 +69,34 @@ def test_an_unfinished_run_goes_on_from_its_step(cli, metrics, name):
     before = pd.read_csv("run/history/ensemble/metrics.csv")
     status, out, err = cli("train", *COMMANDS[name].split(), "hydra.run.dir=run")
     assert (status, "Resuming" in out, metrics("run")["steps"]) == (0, True, 60), err
+    assert "under today's loss" in out
     after = pd.read_csv("run/history/ensemble/metrics.csv")
     pd.testing.assert_frame_equal(after.loc[before.index, before.columns], before)
     assert after["step"].max() == 59
+
+
+def test_a_run_that_went_on_is_skipped_later_and_other_settings_are_refused(cli):
+    shutil.copytree(RELEASE / "unfinished/networks", "run")
+    command = (
+        "train",
+        *COMMANDS["networks"].replace("model.steps=60", "").split(),
+        "hydra.run.dir=run",
+    )
+    for other in ("model.lam=3", "model=ncl", "data.label_noise=0.1", "+trainer.precision=64"):
+        status, _, err = cli(*command, other)
+        assert (status, "holds a run with other settings" in err) == (1, True)
+    assert cli(*command)[0] == 0  # with its own 60 steps, whatever today's default is
+    assert read_run(Path("run")).metrics["steps"] == 60
+    assert "Skipped" in cli(*command)[1]
+
+
+@pytest.mark.parametrize("released", CONFIGS, ids=lambda each: each["command"])
+def test_every_released_command_goes_on_in_its_folder_and_names_todays_classes(cli, released):
+    _, out, _ = cli("train", *released["command"].split(), "--cfg", "job", "--resolve")
+    stored = migrate_config(released["config"])
+    assert continued(stored, yaml.safe_load(out), ())[1] == ""
+    targets = [value for key, value in flatten(stored) if key.endswith("_target_") and value]
+    assert all(callable(get_object(target)) for target in targets)
 
 
 def test_a_sweep_is_reported_and_goes_on(cli, metrics):

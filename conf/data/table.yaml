@@ -7,7 +7,7 @@ rules: null  # columns with each true rule's label; null is the target
 groups: null  # columns that make the groups of worst-group accuracy
 ignore: null
 hints: {}  # such as +data.hints.encoding=cp1250
-numeric: false  # true for a target of whole numbers that are no classes
+numeric: null  # true for a number and false for classes; null decides as `find` does
 batch_size: 128
 label_noise: 0.0
 seed: ${seed}

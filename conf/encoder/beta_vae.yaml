@@ -1,2 +1,2 @@
-_target_: rulesplit.paper.dsprites.frozen_vae
+_target_: rulesplit.experiments.paper.dsprites.frozen_vae
 path: ${data.vae}

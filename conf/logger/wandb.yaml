@@ -1,4 +1,4 @@
-_target_: rulesplit.runs.wandb_logger.QueuedWandbLogger
+_target_: rulesplit.experiments.wandb_logger.QueuedWandbLogger
 project: rulesplit
 entity: null
 group: null  # null is the name of the sweep's folder, or else of the run's

@@ -1,7 +1,7 @@
 defaults:
   - ensemble
 
-_target_: rulesplit.training.dfr.DFR
+_target_: rulesplit.training.references.DFR
 per_group: 50  # new labels
 lam: 0
 probes: 0

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rulesplit.analysis.audit import audit
     from rulesplit.explain.fidelity import local_fidelity, local_surrogates
     from rulesplit.explain.spheres import GrowingSpheres
-    from rulesplit.models.estimators import RuleSplitClassifier, RuleSplitRegressor, load_model
+    from rulesplit.find.act.audit import audit
+    from rulesplit.find.estimators import RuleSplitClassifier, RuleSplitRegressor, load_model
     from rulesplit.training.ensemble import Ensemble
 
 __all__ = [
@@ -24,10 +24,10 @@ __all__ = [
 # Loaded on first use: torch takes seconds to import, and `--help` and reports do not need it.
 _HOMES = {
     "Ensemble": "rulesplit.training.ensemble",
-    "audit": "rulesplit.analysis.audit",
-    "RuleSplitClassifier": "rulesplit.models.estimators",
-    "RuleSplitRegressor": "rulesplit.models.estimators",
-    "load_model": "rulesplit.models.estimators",
+    "audit": "rulesplit.find.act.audit",
+    "RuleSplitClassifier": "rulesplit.find.estimators",
+    "RuleSplitRegressor": "rulesplit.find.estimators",
+    "load_model": "rulesplit.find.estimators",
     "GrowingSpheres": "rulesplit.explain.spheres",
     "local_fidelity": "rulesplit.explain.fidelity",
     "local_surrogates": "rulesplit.explain.fidelity",

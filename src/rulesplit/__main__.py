@@ -1,3 +1,3 @@
-from rulesplit.cli.main import main
+from rulesplit.cli import main
 
 main()

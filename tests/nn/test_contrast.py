@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesplit.nn.adam import Adam
 from rulesplit.nn.contrast import disagreement, scarcity, uneven_pairs, uneven_shares
+from rulesplit.nn.optimizers import Adam
 
 
 @given(members=st.integers(2, 5), classes=st.integers(2, 4), seed=st.integers(0, 999))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.cells import TEXT, CellReader
-from rulesplit.tables.files import Hints, open_table
+from rulesplit.tables.reading import Hints, open_table
 
 CLEAN = """größe,town,paid,seen,label
 1234.5,Zürich,True,2024-01-31,none

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 
 from rulesplit import RuleSplitClassifier, load_model
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.files import Hints, open_table
+from rulesplit.tables.reading import Hints, open_table
 
 PLAIN = "size,town,y\n1.5,Oslo,a\n2.5,Bern,b\n4,Oslo,a\n"
 VALUES = {"size": [1.5, 2.5, 4], "town": ["Oslo", "Bern", "Oslo"], "y": ["a", "b", "a"]}

@@ -26,7 +26,7 @@ def test_a_saved_ensemble_predicts_the_same(tmp_path, member):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ({"format": 3}, "format 3"),
+        ({"format": 4}, "format 4"),
         ({"weights": 1}, "not a rulesplit checkpoint"),
         ({"format": 1, "custom_member": True}, "pass member="),
         (nn.Linear(1, 1), "not a rulesplit checkpoint"),  # a pickled object is never built

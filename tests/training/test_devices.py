@@ -11,7 +11,7 @@ from rulesplit import RuleSplitClassifier
 from rulesplit.data.images import ImagesDataModule, unpack
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.errors import RuleSplitError
-from rulesplit.runs.format1 import METHODS
+from rulesplit.experiments.migration import METHODS
 from rulesplit.training.beta_vae import BetaVAE
 from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.runtime import Runtime

@@ -9,9 +9,9 @@ from torch import nn
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.errors import RuleSplitError
+from rulesplit.experiments.settings import METHODS
 from rulesplit.nn.independence import mean_mutual_information
 from rulesplit.nn.members import SharedTrunk
-from rulesplit.runs.format1 import METHODS
 from rulesplit.training.checkpoint import load_ensemble, save_ensemble
 from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.runtime import Runtime
@@ -24,7 +24,7 @@ def method(name, **changes):
     settings = {
         "attempts": 1,
         "lam_ramp": (0, 0),
-        "lam": 0.3 * (name not in ("restarts", "bagging", "dfr")),
+        "lam": 0.3 * (name not in ("restarts", "bagging", "dfr", "ceiling")),
     }
     return Method(get_class(METHODS[name]), **settings | changes)
 
@@ -47,7 +47,7 @@ def cross_entropy(p):
 def test_every_method_fits_the_labels_and_is_read_back(name, classes, own_member, tmp_path):
     x = np.random.default_rng(0).uniform(0, classes, 300)[:, None].repeat(2, 1)
     data = RowsDataModule(x, x[:, 0].astype(int))
-    if name == "dfr":
+    if name in ("dfr", "ceiling"):
         data.unlabelled, data.unlabelled_labels = x, x.astype(int)
     member = (lambda: nn.Linear(2, 3 if classes == 3 else 1)) if own_member else None
     chosen = method(name, steps=150, member=member, learning_rate=0.3 if own_member else 0.01)
@@ -119,6 +119,12 @@ def test_dfr_refits_only_the_last_layer_and_learns_each_rule_from_new_labels():
     dfr = fit_ensemble(method("dfr", steps=150, learning_rate=0.03), data, 100, runtime).ensemble
     assert (len(dfr.new_x), torch.equal(first[0], dfr.members.w2)) == (200, True)
     assert (dfr.predict(data.test_x) == data.test_labels).mean(0).min() > 0.9
+
+
+def test_the_ceiling_gives_each_member_its_own_rule():
+    data = ProblemDataModule("toy2d_quadratic", grid_side=20, test_rows=500, mix=0.5)
+    ceiling = fit_ensemble(method("ceiling", steps=150), data, 100, Runtime("cpu")).ensemble
+    assert (ceiling.predict(data.test_x) == data.test_labels).mean(0).min() > 0.97
 
 
 def test_a_shared_trunks_gradients_are_autograds():

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 from rulesplit.seeds import derive_seed
 
-Rows = tuple[Tensor, Tensor, Tensor]  # rows, their labels, and their numbers
+LabelledRows = tuple[Tensor, Tensor, Tensor]  # rows, their labels, and their numbers
 
 
 def one_batch(batch: Any) -> DataLoader[Any]:
@@ -36,7 +36,7 @@ class Batches:
     noise: Tensor | None = None
     start: int = 0  # the first step, when a run resumes
 
-    def __iter__(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[LabelledRows]:
         generator, noise_seed = torch.Generator(self.x.device), derive_seed(self.seed, "noise")
         for step, rows in enumerate(self._rows(), self.start):
             x = self.x.index_select(0, rows)

@@ -1,4 +1,4 @@
-"""Three benchmarks on real images and texts, in each of which a shortcut shadows the label."""
+"""Three benchmarks on real images and texts, in each of which a shortcut predicts the label."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from rulesplit.arrays import Ints
 from rulesplit.data import collections
 from rulesplit.data.collections import Images
-from rulesplit.data.items import ItemsDataModule
+from rulesplit.data.encoded import ItemsDataModule
 from rulesplit.encoders.pretrained import Item, Pretrained
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_share
 from rulesplit.seeds import derive_seed
@@ -68,7 +68,7 @@ class Collages(Sequence[Item]):
 def collages(
     photos: list[Images], figures: list[Images], join: Callable[[Any, Any], Any], plan: Plan
 ) -> dict[str, Split]:
-    """A photo is used once. A figure may be used again, but only within its split."""
+    """Pair photos with figures. A photo is used once, and a figure only within one split."""
     if not 2 <= len(photos) == len(figures):
         raise RuleSplitError("give as many classes of photos as of figures, and at least two")
     rng = np.random.default_rng(derive_seed(plan.seed, "collages"))

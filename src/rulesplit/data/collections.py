@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rulesplit.errors import RuleSplitError, require_text
-from rulesplit.tables.files import open_table
+from rulesplit.tables.reading import open_table
 
 CIFAR = "airplane automobile bird cat deer dog frog horse ship truck".split()  # noqa: SIM905
 CIFAR_URL = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
@@ -33,7 +33,7 @@ def located(name: str, path: str | None, download_to: Path | None) -> Path:
             raise RuleSplitError(f"data.{name}: nothing is at {given}")
         return given
     if download_to is None or name == "sentences":
-        advice = ", or data.download=true to fetch it" * (name != "sentences")
+        advice = "" if name == "sentences" else ", or data.download=true to fetch it"
         raise RuleSplitError(f"give data.{name}=PATH{advice}")
     from torchvision import datasets
 

@@ -8,7 +8,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from rulesplit.data.batches import Batches, Rows, one_batch
+from rulesplit.data.batches import Batches, LabelledRows, one_batch
 from rulesplit.data.sprite_files import load_sprites
 from rulesplit.data.sprites import SIDE, Bits
 from rulesplit.errors import require_count
@@ -44,7 +44,7 @@ class ImagesDataModule(pl.LightningDataModule):
         rows = rng.integers(len(self.bits), size=WATCHED)
         return one_batch((torch.from_numpy(self.bits[rows]),))
 
-    def on_after_batch_transfer(self, batch: Rows, dataloader_idx: int) -> Tensor:
+    def on_after_batch_transfer(self, batch: LabelledRows, dataloader_idx: int) -> Tensor:
         return unpack(batch[0])
 
 

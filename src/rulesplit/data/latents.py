@@ -72,6 +72,7 @@ class LatentsDataModule(RowsDataModule):
             rules=RULES,
             label_noise=label_noise,
         )
+        self.unlabelled_labels = labels[unlabelled].astype(int)
         self.active = variance.mean(0) <= SLACK_VARIANCE
         self.slack = ~self.active
         self.noise = np.sqrt(variance) if sampled else None

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from rulesplit.arrays import Flags, Floats
-from rulesplit.data.items import ItemsDataModule
+from rulesplit.data.encoded import ItemsDataModule
 from rulesplit.data.table import TableDataModule
 from rulesplit.encoders.pretrained import Item, Pretrained
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.files import TableFile
 from rulesplit.tables.listings import image_paths
+from rulesplit.tables.reading import TableFile
 
 # The columns that are taken when none is named. The last of each are Waterbirds'.
 USUAL = {
@@ -60,7 +60,7 @@ class ManifestDataModule(ItemsDataModule, TableDataModule):
         self._named = {role: named.pop(role) for role in self._named}
         return named
 
-    def read_inputs(self, file: TableFile, others: list[str]) -> pd.DataFrame:
+    def read_inputs(self, file: TableFile, kinds: dict[str, str | None]) -> pd.DataFrame:
         cells = file.texts(str(self._named["images"] or self._named["text"]))
         self._items: list[Item] = list(
             image_paths(cells, file.path) if self._named["images"] else cells

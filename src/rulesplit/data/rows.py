@@ -113,7 +113,7 @@ class RowsDataModule(pl.LightningDataModule):
         return []
 
     def checksums(self) -> dict[str, str]:
-        """Of all that a run reads, which must not change before it resumes."""
+        """Checksums of the data. A run refuses to resume if they have changed."""
         digest = hashlib.sha256()
         tests = self.test_x, self.test_labels, self.test_groups
         for part in (self.x, self.y, self.unlabelled, *tests):

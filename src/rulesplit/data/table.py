@@ -1,13 +1,11 @@
 """`experiment=table`: a user's table file, with a column of labels."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from rulesplit.arrays import Flags, Floats
 from rulesplit.data.arrays import file_source
@@ -15,7 +13,9 @@ from rulesplit.data.rows import RowsDataModule
 from rulesplit.encoders.tables import numeric_features
 from rulesplit.errors import RuleSplitError, require_number, require_text
 from rulesplit.seeds import derive_seed
-from rulesplit.tables.files import Hints, TableFile, open_table
+from rulesplit.tables.labels import is_numeric, plain_labels
+from rulesplit.tables.reading import Hints, TableFile, open_table
+from rulesplit.tables.roles import Names, Roles
 from rulesplit.tables.schema import as_text
 
 SPLITS = {
@@ -23,7 +23,6 @@ SPLITS = {
     "unlabelled": ("unlabelled", "unlabeled", "val", "valid", "validation", "1"),
     "test": ("test", "2"),
 }
-Names = str | Sequence[str] | None
 
 
 class TableDataModule(RowsDataModule):
@@ -35,6 +34,7 @@ class TableDataModule(RowsDataModule):
         rules: columns with each true rule's label, for scoring. By default, the target.
         groups: columns whose values make the groups of worst-group accuracy.
         hints: what `find` takes for an ambiguous file, such as `{"encoding": "cp1250"}`.
+        numeric: whether the target is a number. By default it is decided as `find` decides it.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class TableDataModule(RowsDataModule):
         test_share: float = 0.2,
         hints: dict[str, Any] | None = None,
         seed: int = 0,
+        numeric: bool | None = None,
         **settings: Any,
     ) -> None:
         location = Path(require_text("path", path)).expanduser()
@@ -55,26 +56,15 @@ class TableDataModule(RowsDataModule):
         named = self.usual_roles(
             file, {"target": target, "split": split, "rules": rules, "groups": groups}
         )
-        [target], splits, rules, groups, ignore = (
-            [file.resolve(str(name)) for name in _listed(names)]
-            for names in (
-                named["target"],
-                named["split"],
-                named["rules"] or named["target"],
-                named["groups"],
-                ignore,
-            )
-        )
-        roles: dict[str, str | None] = dict.fromkeys([*groups, *splits], "category")
-        roles |= dict.fromkeys([target, *rules], "label")
-        table = replace(file, cells=dict(file.cells)).take(roles)
-        inputs = self.read_inputs(
-            file, [n for n in file.cells if n not in (*roles, *ignore, *file.index)]
-        )
+        named["rules"] = named["rules"] or named["target"]
+        roles = Roles.of(file, ignore=ignore, **named)
+        target, rules, groups = roles.target, list(roles.rules), list(roles.groups)
+        table = replace(file, cells=dict(file.cells)).take(roles.annotations)
+        inputs = self.read_inputs(file, roles.inputs(file))
 
         labelled = table[target].notna().to_numpy()
-        if splits:
-            train, test = (_in_split(table[splits[0]], name) for name in ("train", "test"))
+        if roles.split:
+            train, test = (_in_split(table[roles.split[0]], name) for name in ("train", "test"))
         elif require_number("test_share", test_share) >= 1:
             raise RuleSplitError(f"test_share must be below 1, got {test_share}")
         else:  # copies of a row stay on one side
@@ -94,8 +84,12 @@ class TableDataModule(RowsDataModule):
             scoring["test_groups"] = [
                 ", ".join(map("{}={}".format, groups, r)) for r in names.values
             ]
-        y, unlabelled = _plain(table.loc[train, target]), x[~train & ~test]
-        super().__init__(x[train], y, seed=seed, unlabelled=unlabelled, **scoring, **settings)
+        if numeric is None:
+            numeric = is_numeric(plain_labels(table.loc[labelled, target]))
+        y, unlabelled = plain_labels(table.loc[train, target]), x[~train & ~test]
+        super().__init__(
+            x[train], y, seed=seed, unlabelled=unlabelled, numeric=numeric, **scoring, **settings
+        )
         self.held_out = ~train & ~test, test
         self.source = file_source(location) if location.is_file() else {}
 
@@ -104,18 +98,14 @@ class TableDataModule(RowsDataModule):
         require_text("data.target", roles["target"] and str(roles["target"]))
         return roles
 
-    def read_inputs(self, file: TableFile, others: list[str]) -> pd.DataFrame:
-        if not others:
+    def read_inputs(self, file: TableFile, kinds: dict[str, str | None]) -> pd.DataFrame:
+        if not kinds:
             raise RuleSplitError("the table has no column left to predict from")
-        return file.take(dict.fromkeys(others))
+        return file.take(kinds)
 
     def encode(self, inputs: pd.DataFrame, train: Flags) -> Floats:
         x, self.features = numeric_features(inputs, train)
         return x
-
-
-def _listed(names: Names) -> Sequence[str]:
-    return [] if names is None else names if isinstance(names, list | tuple) else [str(names)]
 
 
 def _in_split(cells: pd.Series, split: str) -> Flags:
@@ -128,20 +118,13 @@ def _in_split(cells: pd.Series, split: str) -> Flags:
     return np.asarray(words.isin(SPLITS[split]))
 
 
-def _as_classes(rule: pd.Series, target: pd.Series, train: Flags, test: Flags) -> NDArray[Any]:
-    """A rule's test labels. Values of its own stand for the class that they mostly go with."""
+def _as_classes(rule: pd.Series, target: pd.Series, train: Flags, test: Flags) -> pd.Series:
+    """A rule's test labels. Values that are not classes map to their commonest training class."""
     if rule[test].isna().any():
         raise RuleSplitError(f"test row {rule[test].isna().idxmax()} has no {rule.name!r}")
     if (rule.dtype.kind in "iuf" and target.dtype.kind in "iuf") or rule.name == target.name:
-        return _plain(rule[test])
+        return plain_labels(rule[test])
     if rule[test].isin(target[train]).all():
-        return _plain(rule[test])
+        return plain_labels(rule[test])
     usual = pd.crosstab(rule[train], target[train]).idxmax(axis=1)
-    return _plain(rule[test].astype(object).map(lambda value: usual.get(value, value)))
-
-
-def _plain(labels: pd.Series) -> NDArray[Any]:
-    values = labels.astype(object).infer_objects()
-    if values.dtype.kind == "f" and not (values % 1).any():
-        values = values.astype(int)
-    return np.asarray(values if values.dtype.kind in "biuf" else values.map(as_text))
+    return plain_labels(rule[test].astype(object).map(lambda value: usual.get(value, value)))

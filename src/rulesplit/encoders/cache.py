@@ -1,4 +1,4 @@
-"""Features that were computed before, found by the content that they came from."""
+"""Embeddings that were computed before, found by the content that they came from."""
 
 import hashlib
 import io
@@ -15,17 +15,17 @@ from rulesplit.errors import RuleSplitError
 from rulesplit.files import PARTIAL, write_atomically
 
 SHARD = 1024  # items in a file, which is the most work that a kill can cost
-Features = NDArray[np.float32]
+Embeddings = NDArray[np.float32]
 
 
 def cached_features(
-    folder: Path, keys: Sequence[str], encode: Callable[[list[int]], Features]
-) -> Features:
+    folder: Path, keys: Sequence[str], encode: Callable[[list[int]], Embeddings]
+) -> Embeddings:
     """A row for each key. `encode` gets the positions of those that `folder` lacks.
 
     Files are written once and whole. Jobs take turns to encode, so none repeats another's work.
     """
-    found: dict[str, Features | None] = dict.fromkeys(keys)
+    found: dict[str, Embeddings | None] = dict.fromkeys(keys)
     if _look_up(folder, found):  # without the lock, so that a full cache may be read-only
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -51,7 +51,7 @@ def cached_features(
     return np.array([found[key] for key in keys], np.float32)
 
 
-def _look_up(folder: Path, found: dict[str, Features | None], mend: bool = False) -> list[str]:
+def _look_up(folder: Path, found: dict[str, Embeddings | None], mend: bool = False) -> list[str]:
     """Fill in what the files hold, and return the keys that are still missing."""
     for path in sorted(folder.glob("*.npz")):
         try:

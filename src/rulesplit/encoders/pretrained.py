@@ -14,7 +14,7 @@ from PIL import Image
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from rulesplit.encoders.cache import Features, cached_features
+from rulesplit.encoders.cache import Embeddings, cached_features
 from rulesplit.encoders.hub import ModelFiles, find_model
 from rulesplit.encoders.image_files import image_header, read_image
 from rulesplit.errors import RuleSplitError, require_count, require_text
@@ -83,14 +83,14 @@ class Pretrained:
                 self.size = self._usual_size(items)
         return {"name": self.name, "revision": self.revision, "size": self.size}
 
-    def encode(self, items: Sequence[Item], keys: Sequence[str] | None = None) -> Features:
+    def encode(self, items: Sequence[Item], keys: Sequence[str] | None = None) -> Embeddings:
         """The features (N, D), through the cache. `keys` are the items' digests, if known."""
         identity = json.dumps([VERSION, *list(self.settle(items).values())[1:]]).encode()
         folder = self.cache / "features" / hashlib.sha256(identity).hexdigest()[:16]
         keys = keys or list(map(digest, items))
         bars: list[tqdm[Any]] = []
 
-        def missing(places: list[int]) -> Features:
+        def missing(places: list[int]) -> Embeddings:
             bars[:] = bars or [tqdm(desc="encoding", unit=" items", disable=None)]
             return self.compute([items[i] for i in places], bars[0].update)
 
@@ -99,7 +99,7 @@ class Pretrained:
             bar.close()
         return features
 
-    def compute(self, items: Sequence[Item], done: Callable[[int], object] = bool) -> Features:
+    def compute(self, items: Sequence[Item], done: Callable[[int], object] = bool) -> Embeddings:
         """The features, without the cache. Only a batch of images is in memory at a time."""
         import torch
 
@@ -122,7 +122,7 @@ class Pretrained:
                 done(len(batch))
         finally:
             torch.set_num_threads(before)
-        features: Features = np.concatenate(parts)[np.argsort(order)]
+        features: Embeddings = np.concatenate(parts)[np.argsort(order)]
         return features
 
     @cached_property

@@ -9,8 +9,7 @@ import pandas as pd
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.kinds import describe_columns
-from rulesplit.tables.one_hots import merge_one_hots
+from rulesplit.tables.kinds import describe_columns, merge_one_hots
 from rulesplit.tables.schema import Column, as_text, encode
 from rulesplit.tables.sizes import FEWEST_ROWS, MOST_COLUMNS, require_size
 from rulesplit.tables.summary import CROWD

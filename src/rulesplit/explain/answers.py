@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulesplit.arrays import Floats
-from rulesplit.explain.space import Flags, Table
+from rulesplit.arrays import Flags, Floats
+from rulesplit.explain.space import Table
 from rulesplit.tables.frames import as_pandas, in_form_of
 
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError, require_count, require_number
 from rulesplit.explain.limits import Constraints, Limits
-from rulesplit.explain.oracle import Predictor, labels_of
+from rulesplit.explain.oracle import PredictFunction, labels_of
 from rulesplit.explain.space import Space, Table
 from rulesplit.explain.spheres import GrowingSpheres
 
@@ -72,7 +72,7 @@ class Fidelity:
     """
 
     table: pd.DataFrame
-    surrogates: list[Predictor]
+    surrogates: list[PredictFunction]
 
     def plot(self) -> Figure:
         """The three measures against the radius, as means over the rows."""
@@ -87,7 +87,7 @@ class Fidelity:
 
 
 def local_surrogates(
-    predict: Predictor,
+    predict: PredictFunction,
     reference: Table,
     rows: Table,
     *,
@@ -108,10 +108,10 @@ def local_surrogates(
 
 
 def local_fidelity(
-    predict: Predictor,
+    predict: PredictFunction,
     reference: Table,
     rows: Table,
-    surrogate: Predictor | Sequence[Predictor] | None = None,
+    surrogate: PredictFunction | Sequence[PredictFunction] | None = None,
     *,
     radii: Sequence[float] = RADII,
     samples: int = SAMPLES,

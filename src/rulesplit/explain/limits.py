@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Flags, Floats
 from rulesplit.errors import RuleSplitError, require_choice, require_count
-from rulesplit.explain.space import Axis, Flags, Space
+from rulesplit.explain.space import Axis, Space
 
 FARTHEST = 100_000  # days, which is about as far as pandas can count in nanoseconds
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Flags, Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.explain.limits import Limits
-from rulesplit.explain.space import Flags, Table
+from rulesplit.explain.space import Table
 
-Predictor = Callable[[Table], Any]
+PredictFunction = Callable[[Table], Any]
 
 
-def labels_of(predict: Predictor, rows: Table, name: str = "the predictor") -> NDArray[Any]:
+def labels_of(predict: PredictFunction, rows: Table, name: str = "the predictor") -> NDArray[Any]:
     """One label for each row, or an error that says what came back."""
     labels = np.asarray(predict(rows))
     if labels.shape == (len(rows), 1):
@@ -33,7 +33,7 @@ def labels_of(predict: Predictor, rows: Table, name: str = "the predictor") -> N
 class Oracle:
     """Tells which changed rows are *enemies*: of the target class, or else of any other class."""
 
-    def __init__(self, predict: Predictor, limits: Limits, target: Any, budget: int) -> None:
+    def __init__(self, predict: PredictFunction, limits: Limits, target: Any, budget: int) -> None:
         self.predict, self.limits, self.target = predict, limits, target
         self.labels = labels_of(predict, limits.space.for_model(limits.rows.copy()))
         self.queries = np.ones(len(self.labels), int)

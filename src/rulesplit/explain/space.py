@@ -13,14 +13,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Flags, Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables import schema
 from rulesplit.tables.frames import as_pandas, in_form_of
-from rulesplit.tables.kinds import describe_columns
-from rulesplit.tables.one_hots import merge_one_hots
+from rulesplit.tables.kinds import describe_columns, merge_one_hots
 
-Flags = NDArray[np.bool_]
 Table = Any  # an array or a DataFrame
 ENOUGH_ROWS = 10  # to take a float column's whole numbers, or its two values, as its nature
 

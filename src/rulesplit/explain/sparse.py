@@ -8,17 +8,14 @@ would cost more than they do is discarded before the model is asked.
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.explain.oracle import Oracle
-from rulesplit.explain.space import Flags
 
 PROPOSALS = 160  # for each row in a round
 ELITE = 4
 GROWING, REFINING = 40, 22  # the most rounds of each
-Rows = NDArray[np.intp]
-Cost = Callable[[Rows, Floats], Floats]  # values (rows, proposals, D) -> (rows, proposals)
+Cost = Callable[[Ints, Floats], Floats]  # values (rows, proposals, D) -> (rows, proposals)
 
 
 class SparseSearch:
@@ -35,7 +32,7 @@ class SparseSearch:
         self.normal = np.zeros((count, 1, width))  # which way the enemies lie
         self._tags = rng.random(width)  # their sum over changed columns names that set
 
-    def run(self, rows: Rows) -> tuple[Floats, Flags]:
+    def run(self, rows: Ints) -> tuple[Floats, Flags]:
         """The best values (all rows, D), and for which rows there are any."""
         self._grow(rows)
         self._persist(rows)
@@ -45,7 +42,7 @@ class SparseSearch:
                 self._try(rows, self._mutants(rows))
         return self.values[:, 0], np.isfinite(self.costs[:, 0])
 
-    def _grow(self, rows: Rows) -> None:
+    def _grow(self, rows: Ints) -> None:
         reach = self.limits.reach()
         radius, hits = np.ones(len(reach)), np.zeros(len(reach))
         for _ in range(GROWING):
@@ -69,7 +66,7 @@ class SparseSearch:
                 radius[rows] * np.where(share > 0.15, 1, 2.5), 4 * reach[rows] + 1
             )
 
-    def _persist(self, rows: Rows) -> None:
+    def _persist(self, rows: Ints) -> None:
         """For rows that have no answer yet, try moves of every size until the budget is spent.
 
         Where there are few possible answers, it is enough to have tried each many times over.
@@ -108,7 +105,7 @@ class SparseSearch:
             tried += self.proposals
         self.proposals = usual
 
-    def _try(self, rows: Rows, moves: Floats, everything: bool = False) -> Flags:
+    def _try(self, rows: Ints, moves: Floats, everything: bool = False) -> Flags:
         """Ask about moves that could join the elite, and keep the best of each set of columns."""
         moves, values = self.limits.settle(moves, rows)
         costs, known = self.cost(rows, values), self.costs[rows]
@@ -132,7 +129,7 @@ class SparseSearch:
             costs[np.isclose(tags, tags[each, best, None], rtol=1e-12)] = np.inf
         return enemy
 
-    def _scattered(self, rows: Rows, radius: Floats) -> Floats:
+    def _scattered(self, rows: Ints, radius: Floats) -> Floats:
         """Random directions on between one and all of the free columns."""
         rng, free = self.rng, self.limits.free[rows]
         shape = len(rows), self.proposals, free.shape[2]
@@ -143,7 +140,7 @@ class SparseSearch:
         moves = _resized(rng.standard_normal(shape) * (chosen & self.numeric), radius)
         return self.limits.with_levels(moves, chosen, rng)
 
-    def _borrowed(self, rows: Rows, shape: tuple[int, ...]) -> Floats:
+    def _borrowed(self, rows: Ints, shape: tuple[int, ...]) -> Floats:
         """Some or all columns of reference rows, which lead where the model has seen data."""
         space = self.limits.space
         donors = space.reference[self.rng.integers(len(space.reference), size=shape[:2])]
@@ -153,7 +150,7 @@ class SparseSearch:
         taken = self.rng.random(shape) < 2 * self.rng.random((*shape[:2], 1))
         return np.where(taken & np.isfinite(moves), moves, 0)
 
-    def _mutants(self, rows: Rows) -> Floats:
+    def _mutants(self, rows: Ints) -> Floats:
         rng, numeric, free = self.rng, self.numeric, self.limits.free[rows]
         each, count = np.arange(len(rows))[:, None], self.proposals
         shape, column = (len(rows), count, 1), np.arange(len(numeric))

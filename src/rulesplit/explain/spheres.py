@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Floats, Ints
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.explain.answers import Explanations, like
 from rulesplit.explain.limits import Constraints, Limits
-from rulesplit.explain.oracle import Oracle, Predictor, labels_of
+from rulesplit.explain.oracle import Oracle, PredictFunction, labels_of
 from rulesplit.explain.slides import grow_and_select
 from rulesplit.explain.space import Space, Table
-from rulesplit.explain.sparse import PROPOSALS, Rows, SparseSearch
+from rulesplit.explain.sparse import PROPOSALS, SparseSearch
 
 CELLS = 500_000  # proposed at a time, which bounds memory
 MOST_ROWS = 64
@@ -36,7 +36,7 @@ class GrowingSpheres:
 
     def __init__(
         self,
-        predict: Predictor,
+        predict: PredictFunction,
         reference: Table,
         *,
         frozen: Iterable[Hashable] = (),
@@ -141,7 +141,7 @@ class GrowingSpheres:
                 limits.free[everyone, 0, chosen.argmax(1)] = False
         return answers
 
-    def _search(self, oracle: Oracle, rows: Rows, rng: np.random.Generator) -> tuple[Floats, Any]:
+    def _search(self, oracle: Oracle, rows: Ints, rng: np.random.Generator) -> tuple[Floats, Any]:
         if self.method == "sparse":
             return SparseSearch(oracle, partial(self._cost, oracle), self.gamma, rng).run(rows)
         values, found = oracle.limits.x[:, 0].copy(), np.zeros(len(oracle.labels), bool)
@@ -150,7 +150,7 @@ class GrowingSpheres:
                 values[row], found[row] = enemy, True
         return values, found
 
-    def _cost(self, oracle: Oracle, rows: Rows, values: Floats) -> Floats:
+    def _cost(self, oracle: Oracle, rows: Ints, values: Floats) -> Floats:
         if self.cost is None:
             gaps = oracle.limits.gaps(values, rows)
             return np.asarray(np.linalg.norm(gaps, axis=2) + self.gamma * (gaps != 0).sum(2))

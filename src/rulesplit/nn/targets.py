@@ -1,4 +1,4 @@
-"""What members predict: one of two classes, one of many, or a number.
+"""The likelihood of the target given a member's output, for two classes, many, or a number.
 
 Outputs z are (M, B), or (M, B, classes) with many classes. Labels y are (B,): the positions of
 classes, or numbers.
@@ -16,8 +16,8 @@ from torch.nn import functional as F
 from rulesplit.errors import RuleSplitError
 
 
-class Target(nn.Module, ABC):
-    """A loss written with these methods serves every kind of target."""
+class Likelihood(nn.Module, ABC):
+    """Turns outputs into losses and predictions, so that a method serves any kind of target."""
 
     outputs = 1
     loss_name = "cross_entropy"
@@ -54,7 +54,7 @@ class Target(nn.Module, ABC):
         """Take what is needed from the training labels."""
 
 
-class TwoClasses(Target):
+class Bernoulli(Likelihood):
     """The output is the log-odds of the second class."""
 
     def loss(self, z: Tensor, y: Tensor) -> Tensor:
@@ -73,7 +73,7 @@ class TwoClasses(Target):
         return F.logsigmoid(torch.stack([-z, z], dim=-1))
 
 
-class ManyClasses(Target):
+class Categorical(Likelihood):
     """The outputs are the logits of a softmax."""
 
     def __init__(self, count: int) -> None:
@@ -96,7 +96,7 @@ class ManyClasses(Target):
         return z.log_softmax(-1)
 
 
-class Number(Target):
+class Gaussian(Likelihood):
     """The output is in standard deviations from the mean of the training labels."""
 
     loss_name = "squared_error"
@@ -131,8 +131,8 @@ class Number(Target):
         return float(1 - np.mean((predicted - truth) ** 2) / (truth.var() or self.spread**2))
 
 
-def make_target(n_classes: int) -> Target:
-    """The target with so many classes. With none, it is a number."""
+def likelihood_for(n_classes: int) -> Likelihood:
+    """The likelihood for this many classes. Zero classes mean a numeric target."""
     if n_classes > 2:
-        return ManyClasses(n_classes)
-    return TwoClasses() if n_classes else Number()
+        return Categorical(n_classes)
+    return Bernoulli() if n_classes else Gaussian()

@@ -1,4 +1,4 @@
-"""The labels of a table."""
+"""The labels of a table, as both doors read them."""
 
 from typing import Any
 
@@ -55,10 +55,32 @@ def as_numbers(labels: NDArray[Any]) -> Floats:
     return numbers
 
 
-def known_labels(labels: pd.Series, numeric: bool | None) -> tuple[pd.Series, bool]:
-    """The labels that are there, if they are fit to learn from, and whether they are a number.
+def plain_labels(labels: pd.Series) -> pd.Series:
+    """Labels in one form: whole numbers as integers, and all but numbers and booleans as text.
 
-    With `numeric=None` they must be classes.
+    >>> plain_labels(pd.Series([1.0, 2.0])).tolist(), plain_labels(pd.Series([1.0, "b"])).tolist()
+    ([1, 2], ['1', 'b'])
+    """
+    values = labels.astype(object).infer_objects()
+    if values.dtype.kind == "f" and (values % 1 == 0).all() and values.abs().max() < 2**63:
+        return values.astype(int)
+    return values if values.dtype.kind in "biuf" else values.map(as_text).astype(object)
+
+
+def is_numeric(labels: pd.Series) -> bool:
+    """Whether a table's `plain_labels` are a quantity: fractions, or too many values for classes.
+
+    >>> is_numeric(pd.Series(range(30))), is_numeric(pd.Series(range(31)))
+    (False, True)
+    """
+    kind = labels.dtype.kind
+    return kind == "f" or (kind in "iu" and labels.nunique() > MOST_CLASSES)
+
+
+def known_labels(labels: pd.Series, numeric: bool | None = None) -> tuple[pd.Series, bool]:
+    """Drop missing labels and check that the rest suffice for a search.
+
+    Return them, and whether they are a number. `numeric=None` decides that with `is_numeric`.
     """
     known = labels.dropna()
     if len(known) < FEWEST_ROWS:
@@ -66,19 +88,15 @@ def known_labels(labels: pd.Series, numeric: bool | None) -> tuple[pd.Series, bo
             f"too few rows: {len(known)} have a value for {labels.name!r}, "
             f"and at least {FEWEST_ROWS} are needed"
         )
-    known = known.astype(object).infer_objects()
-    if numeric is False and known.dtype.kind in "iuf":
-        numeric = bool(known.nunique() > MOST_CLASSES or (known % 1).any())
+    known = plain_labels(known)
+    if numeric is None:
+        numeric = is_numeric(known)
     try:
         (as_numbers if numeric else number_classes)(known.to_numpy())
     except RuleSplitError as error:
         raise RuleSplitError(f"column {labels.name!r}: {error}") from None
     if numeric:
         return known, True
-    if known.dtype.kind == "f":
-        known = known.astype(int)
-    elif known.dtype.kind not in "biu":
-        known = known.map(as_text).astype(object)
 
     counts = known.value_counts()
     if counts.iloc[1] < FEWEST_IN_A_CLASS:

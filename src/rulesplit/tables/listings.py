@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.files import TableFile
+from rulesplit.tables.reading import TableFile
 
 SUFFIXES = ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"
 MOST_ITEMS = 200_000

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torchvision.transforms.functional import to_pil_image
+from torchvision.utils import make_grid
 
 from rulesplit.arrays import Floats
 from rulesplit.data.images import unpack
@@ -14,7 +15,6 @@ from rulesplit.data.sprites import Bits
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.nn.vae import NETWORKS, VAE, kl_to_prior
 from rulesplit.seeds import derive_seed
-from rulesplit.training.grids import image_grid
 from rulesplit.training.history import History
 from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule
 
@@ -113,3 +113,9 @@ class BetaVAE(ScheduledModule):
     def reconstructions(self, images: Tensor) -> Tensor:
         """A picture of the images above the decodings of their posterior means."""
         return image_grid(torch.stack([images[:, 0], self.decode(self.vae.encode(images)[0])]))
+
+
+def image_grid(images: Tensor) -> Tensor:
+    """(rows, columns, H, W) in [0, 1] -> one grey uint8 picture on the CPU, with lines between."""
+    grid: Tensor = make_grid(images.flatten(0, 1)[:, None], nrow=images.shape[1], pad_value=0.5)
+    return grid[0].mul(255).round().to("cpu", torch.uint8)

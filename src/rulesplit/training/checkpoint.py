@@ -13,9 +13,10 @@ from rulesplit.errors import RuleSplitError
 from rulesplit.files import write_atomically
 from rulesplit.training.beta_vae import BetaVAE
 from rulesplit.training.ensemble import Ensemble, MemberFactory
-from rulesplit.training.format1 import MaskedEnsemble, migrate
+from rulesplit.training.masked import MaskedEnsemble
+from rulesplit.training.migration import migrate_checkpoint
 
-FORMAT = 2
+FORMAT = 3
 KINDS = {"ensemble": "an ensemble", "vae": "a VAE", "progress": "training in progress"}
 
 
@@ -51,7 +52,7 @@ def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ense
 
 def restore_ensemble(saved: dict[str, Any], member: MemberFactory | None = None) -> Ensemble:
     """The ensemble that the content of a checkpoint describes."""
-    saved, state = migrate(saved) if "recipe" in saved else saved, saved["state_dict"]
+    saved, state = migrate_checkpoint(saved), saved["state_dict"]
     if saved.get("table"):
         ensemble: Ensemble = MaskedEnsemble(saved["recipe"]["width"], state)
     else:
@@ -71,7 +72,7 @@ def load_vae(path: str | Path) -> BetaVAE:
     """Read a VAE, frozen and in evaluation mode."""
     saved = read_checkpoint(Path(path), "vae")
     try:
-        vae = BetaVAE(**(migrate(saved) if "recipe" in saved else saved)["hyper_parameters"])
+        vae = BetaVAE(**migrate_checkpoint(saved)["hyper_parameters"])
         vae.load_state_dict(saved["state_dict"])
     except (KeyError, TypeError, RuntimeError) as error:
         raise RuleSplitError(f"{path} is damaged: its weights do not fit its settings") from error
@@ -111,7 +112,7 @@ def read_checkpoint(path: Path, kind: str) -> dict[str, Any]:
         raise RuleSplitError(f"{path} is damaged, or is not a rulesplit checkpoint") from error
     if not isinstance(saved, dict) or "format" not in saved:
         raise RuleSplitError(f"{path} is not a rulesplit checkpoint of {KINDS[kind]}")
-    if (written := saved["format"]) not in (1, FORMAT):
+    if (written := saved["format"]) not in range(1, FORMAT + 1):
         raise RuleSplitError(f"{path} has format {written}; this version reads up to {FORMAT}")
     if (found := saved.get("kind", "ensemble")) != kind:
         raise RuleSplitError(f"{path} holds {KINDS.get(found, repr(found))}, not {KINDS[kind]}")

@@ -1,4 +1,4 @@
-"""Choosing the device, so that a GPU is never held and left idle. It imports torch only on use."""
+"""Choosing between the CPU and CUDA. torch is imported only when a choice is needed."""
 
 import os
 import warnings
@@ -40,7 +40,7 @@ def choose_device(wanted: str) -> str:
 
 
 def device_or_cpu(wanted: str) -> str:
-    """For a search, whose networks are small: `auto` only warns of a GPU that it cannot use."""
+    """Like `choose_device`, but `auto` falls back to the CPU and warns if the GPU is unusable."""
     try:
         return choose_device(wanted)
     except RuleSplitError as error:

@@ -1,7 +1,8 @@
 """The one ensemble module. A method is a subclass that writes its own `training_step`."""
 
+import io
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -22,8 +23,9 @@ from rulesplit.nn.members import (
     StackedMLP,
 )
 from rulesplit.nn.scaling import Box
-from rulesplit.nn.targets import make_target
+from rulesplit.nn.targets import likelihood_for
 from rulesplit.seeds import derive_seed
+from rulesplit.training.migration import migrate_checkpoint
 from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule
 
 CHUNK = 1024  # rows scored at a time, which bounds memory
@@ -117,7 +119,7 @@ class Ensemble(ScheduledModule):
         require_choice("layout", layout, ("stacked", "trunk", "separate"))
         require_choice("wide", wide, ("auto", True, False))
         self.wide = n_features > WIDE if wide == "auto" else bool(wide)
-        self.decay = require_number("decay", decay) * (self.wide and member is None)
+        self.decay = require_number("decay", decay)
         require_choice("activation", activation, tuple(ACTIVATIONS))
         require_choice("start", start, ("dense", "columns"))
         require_choice("logits", logits, (1, 2))
@@ -137,7 +139,7 @@ class Ensemble(ScheduledModule):
             },
             **{"activation": activation, "rescale": rescale, "gradient_weights": gradient_weights},
         }
-        self.target, self.box = make_target(len(classes)), Box(n_features, rescale)
+        self.target, self.box = likelihood_for(len(classes)), Box(n_features, rescale)
         generator, outputs = torch.Generator(), self.target.outputs
         generator.manual_seed(derive_seed(seed, "weights"))
 
@@ -160,6 +162,14 @@ class Ensemble(ScheduledModule):
         by_spread = gradient_weights == "spread"
         self.register_buffer("spread", torch.ones(n_features) if by_spread else None)
         self.register_buffer("unlabelled", None, persistent=False)
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Lightning's loader, also for earlier releases' checkpoints. It never reads a pickle."""
+        saved, migrated = torch.load(checkpoint_path, "cpu", weights_only=True), io.BytesIO()
+        torch.save(migrate_checkpoint(saved), migrated)
+        migrated.seek(0)
+        return super().load_from_checkpoint(migrated, *args, **kwargs)
 
     def adapt_to(self, data: RowsDataModule) -> None:
         """Take from the data the box, each column's spread, and any unlabelled rows."""
@@ -214,7 +224,7 @@ class Ensemble(ScheduledModule):
                 weights.grad.add_(weights.detach(), alpha=self.decay / self.n_labelled)
 
     def _decaying(self) -> list[Tensor]:
-        layers = self.members.modules() if self.decay else ()
+        layers = self.members.modules() if self.wide else ()
         return [layer.weight for layer in layers if isinstance(layer, StackedLinear)]
 
     def progress(self, step: int) -> float:

@@ -43,7 +43,8 @@ def require_honoured(flags: Mapping[str, Any], added: Sequence[object], device: 
             raise RuleSplitError(f"trainer.{name} cannot be honoured: {reason}")
     # True half precision would round the rows before they are scaled.
     precisions: tuple[object, ...] = (32, "32-true", 64, "64-true", "bf16-mixed", "bf16")
-    precisions += ("16-mixed", 16) * (device == "cuda")
+    if device == "cuda":
+        precisions += ("16-mixed", 16)
     require_choice(f"trainer.precision on {device}", flags.get("precision", 32), precisions)
     for callback in added:
         name = type(callback).__name__

@@ -12,15 +12,15 @@ from pytorch_lightning.loggers import Logger
 
 from rulesplit.files import write_atomically
 
-Row = dict[str, float]  # logged values, with the number of their `step`, counted from 0
+LoggedRow = dict[str, float]  # logged values, with the number of their `step`, counted from 0
 
 
 class Mirror(Protocol):
-    """Somewhere else that shows what the files hold."""
+    """Receives a copy of everything that a `History` logs, for the user's own logger."""
 
     logger: Logger
 
-    def row(self, stage: str, row: Row) -> None: ...
+    def row(self, stage: str, row: LoggedRow) -> None: ...
 
     def image(self, stage: str, key: str, step: int, path: Path) -> None: ...
 
@@ -53,7 +53,7 @@ class History(Logger):
 
     @property
     def experiment(self) -> Any:
-        """That of the user's logger, such as TensorBoard's writer, for callbacks."""
+        """The experiment object of the user's logger, such as TensorBoard's writer."""
         return getattr(self.mirror and self.mirror.logger, "experiment", None)
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:

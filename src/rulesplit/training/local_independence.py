@@ -32,7 +32,6 @@ class LocalIndependence(Ensemble):
         correlation_ramp: when both of those rise.
         guard: the share of labelled rows on which members may disagree before the penalties give
             way. With 0 they never do.
-        wide_lam: λ's share on wide rows with unlabelled ones, where cos² does more harm than good.
         evidence: that rules conflict on wide rows, in standard deviations. By default it is
             measured on the data.
     """
@@ -43,14 +42,12 @@ class LocalIndependence(Ensemble):
         correlation_ramp: Sequence[float] = (0.2, 0.5),
         contrast_weight: float = 4.0,
         guard: float = 0.015,
-        wide_lam: float = 0.0,
         evidence: float | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
         self.correlation = Ramp("correlation_weight", correlation_weight, correlation_ramp)
         self.contrast = Ramp("contrast_weight", contrast_weight, correlation_ramp)
-        self.wide_lam = require_number("wide_lam", wide_lam)
         self.guard = require_number("guard", guard)
         self.evidence = None if evidence is None else require_number("evidence", evidence)
         self.contrasts = bool(self.contrast.weight and self.classes and self.n_members > 1)
@@ -108,9 +105,6 @@ class LocalIndependence(Ensemble):
         z_rows, z_unlabelled = z.split([len(batch.x), len(batch.probes)], dim=1)
         loss = fit = self.label_loss(z_rows, batch.y)
         terms = {self.target.loss_name: fit}
-        if self.wide_lam:
-            terms["penalty"] = summed_cos2(self.with_gradients(batch.x)[1]).mean()
-            loss = loss + self.wide_lam * batch.lam * terms["penalty"]
         if push:
             terms["scarcity"] = scarcity(self.target.probabilities(z_unlabelled))
             loss = loss + push * self.contrast(self.progress(batch.step)) * terms["scarcity"]

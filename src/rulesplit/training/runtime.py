@@ -1,4 +1,4 @@
-"""Where and how loudly training runs, and the guards that keep Lightning out of global state."""
+"""Building and running Lightning's Trainer, without leaving changes in global state."""
 
 import logging
 import os
@@ -41,7 +41,7 @@ _LOG_LEVELS = {
 
 @dataclass(frozen=True)
 class Runtime:
-    """Settings that leave the method alone.
+    """How a module is trained, apart from the method: device, threads, logs and checkpoints.
 
     Attributes:
         flags: further arguments for Lightning's Trainer.
@@ -114,7 +114,9 @@ class Runtime:
 
     def fit(self, module: ScheduledModule, data: pl.LightningDataModule, stage: str) -> float:
         """Train one stage. Return the CPU seconds that earlier processes spent on it."""
-        callbacks = [StepLogs(), *self.callbacks(), *[_Progress(stage)] * self.progress_bar]
+        callbacks = [StepLogs(), *self.callbacks()]
+        if self.progress_bar:
+            callbacks.append(_Progress(stage))
         saver = self.progress and Checkpoints(
             self.progress / f"{stage}.ckpt", self.checkpoint_seconds
         )
@@ -151,7 +153,7 @@ class Runtime:
         settings: dict[str, Any] = {
             "devices": 1,
             "log_every_n_steps": max(1, steps // self.log_points),
-            "limit_val_batches": None if logger else 0,  # nobody would hear of the scores
+            "limit_val_batches": None if logger else 0,  # validation only logs
             "val_check_interval": max(1, steps // self.validations),
             "num_sanity_val_steps": 0,
             "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),

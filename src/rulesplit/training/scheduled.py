@@ -11,8 +11,7 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from rulesplit.errors import DivergenceError, require_choice, require_count, require_number
-from rulesplit.nn.adam import Adam
-from rulesplit.nn.muon import Muon
+from rulesplit.nn.optimizers import Adam, Muon
 
 MakeOptimizer = Callable[..., torch.optim.Optimizer]
 OPTIMIZERS: dict[str, MakeOptimizer] = {"adam": Adam, "muon": Muon}

@@ -1,0 +1,6 @@
+defaults:
+  - ensemble
+
+_target_: rulesplit.training.references.Ceiling
+lam: 0
+probes: 0

@@ -1,1 +1,0 @@
-"""Describing fitted rules, explaining their answers, and choosing among them."""

@@ -1,1 +1,0 @@
-"""Arguments and Hydra entry points. Errors become short messages here."""

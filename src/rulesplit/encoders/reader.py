@@ -1,0 +1,72 @@
+"""From images or texts to the table that a fitted model's rules read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rulesplit.encoders.image_files import DamagedImageError
+from rulesplit.encoders.plain import image_columns, text_columns
+from rulesplit.encoders.pretrained import Pretrained
+from rulesplit.errors import RuleSplitError
+from rulesplit.tables.listings import Listing, plain_text
+
+NAMED = 10  # damaged files
+
+
+@dataclass(frozen=True)
+class ItemReader:
+    """How a model reads its `kind` of item, images or texts. It holds no item.
+
+    Attributes:
+        column: of the user's table, or None for a folder.
+        words: those that have a plain column.
+        encoder: its name, revision and size, if the rules read its features.
+    """
+
+    kind: str
+    column: str | None
+    words: tuple[str, ...] = ()
+    encoder: dict[str, Any] | None = None
+
+    def table(self, items: Sequence[Any], device: str = "cpu") -> pd.DataFrame:
+        """A row for each path or text."""
+        if (
+            isinstance(items, str | Path)
+            or not all(isinstance(i, str | Path) for i in items)
+            or not len(items)
+        ):
+            raise RuleSplitError(f"this model reads {self.kind}: give a list of paths or strings")
+        items = list(map(Path if self.kind == "images" else str, items))
+        if self.encoder:
+            return feature_table(Pretrained(**self.encoder, device=device).encode(items))
+        if self.kind == "texts":
+            return text_columns(items, self.words)
+        return pd.DataFrame([image_columns(path)[0] for path in items])
+
+
+def feature_table(features: Any) -> pd.DataFrame:
+    names = [f"feature_{i + 1}" for i in range(features.shape[1])]
+    return pd.DataFrame(features, columns=names, copy=False)
+
+
+def readable(listing: Listing) -> tuple[Listing, pd.DataFrame]:
+    """The images that can be decoded, each with its `content`; and their plain columns."""
+    rows, kept, contents, damaged = [], [], [], []
+    for place, path in enumerate(listing.items):
+        try:
+            row, content = image_columns(path)
+        except DamagedImageError:
+            damaged.append(plain_text(str(path)))
+            continue
+        rows.append(row)
+        kept.append(place)
+        contents.append(content)
+    notes = [f"A damaged image was skipped: {name}" for name in damaged[:NAMED]]
+    notes += [f"And {len(damaged) - NAMED:,} more."] * (len(damaged) > NAMED)
+    if not kept:
+        raise RuleSplitError(f"every image is damaged, such as {damaged[0]}")
+    table = listing.rows.iloc[kept].assign(content=contents)
+    return Listing(table, listing.notes + notes), pd.DataFrame(rows)

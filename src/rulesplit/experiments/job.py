@@ -1,0 +1,41 @@
+"""One job, from its settings to a finished run folder."""
+
+from collections.abc import Collection
+from contextlib import ExitStack
+from pathlib import Path
+
+from rulesplit.experiments import folder
+from rulesplit.experiments.build import Config, build_logger, build_task
+from rulesplit.experiments.lock import locked, require_same_inputs
+from rulesplit.experiments.loggers import RunMirror
+from rulesplit.experiments.report.figures import save_figures
+
+EARLIER_RELEASE = (
+    "An earlier release began this run. It goes on from its stored weights and step, "
+    "under today's loss."
+)
+
+
+def run_job(settings: Config, path: Path, sweep: Path | None, typed: Collection[str]) -> None:
+    """Train in `path`, going on from any checkpoints that the same job left there."""
+    logger = build_logger(settings, path, sweep)
+    mirror = RunMirror(logger) if logger else None
+    task = build_task(settings, path, mirror, typed)
+    with locked(path, settings, task.inputs), ExitStack() as stack:
+        if (path / folder.PROGRESS).exists():
+            print(f"Resuming {path}", flush=True)
+        if folder.first_format(path) < folder.FORMAT:
+            print(EARLIER_RELEASE, flush=True)
+        if mirror:
+            stack.enter_context(mirror.running(settings))
+        with task.runtime.isolated(settings["seed"]):
+            run = folder.Run(path, settings, task.run(path) | task.runtime.describe())
+        save_figures(run)
+        folder.finish(path, run.metrics)
+        if mirror:
+            mirror.results(run)
+
+
+def check_inputs(settings: Config, path: Path, typed: Collection[str]) -> None:
+    """Raise an error if the data behind a finished run has changed since it ran."""
+    require_same_inputs(path, build_task(settings, typed=typed).inputs)

@@ -1,0 +1,1 @@
+"""`rulesplit report`: figures, summaries and the HTML page, drawn from run folders."""

@@ -1,0 +1,144 @@
+"""Results as text: tables for a terminal, and summary.csv."""
+
+import csv
+import io
+
+import numpy as np
+
+from rulesplit.encoders.conflict import CONVINCING
+from rulesplit.experiments.folder import Run
+from rulesplit.experiments.report.groups import Group, OverSeeds
+from rulesplit.files import inert
+
+LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM", "vae": "VAE"}
+
+
+def label(model: str) -> str:
+    """A model's key as a heading."""
+    return LABELS.get(model, model.replace("_", " ").capitalize())
+
+
+def model_order(run: Run) -> list[str]:
+    """The normal model, then members in the order of their rules, then everything else."""
+    matched = [member for member in run.metrics["matched"].values() if member]
+    return list(dict.fromkeys(["normal", *matched, *run.metrics["accuracy"]]))
+
+
+def published_text(value: float) -> str:
+    """A published figure, with the two or three decimals that it was given."""
+    return f"{value:.3f}".removesuffix("0")
+
+
+def network_order(run: Run) -> dict[str, int]:
+    """The networks in display order, each with its index in the maps."""
+    stored = [name for name in run.metrics["accuracy"] if name.startswith(("normal", "member_"))]
+    return {name: stored.index(name) for name in model_order(run) if name in stored}
+
+
+def group_table(group: Group) -> dict[str, dict[str, OverSeeds | None]]:
+    """Model -> column -> score: each rule and its worst group, or training accuracy if no rule."""
+    worst = group.worst_groups()
+    return {
+        model: row | {f"{rule} (worst group)": s for rule, s in worst.get(model, {}).items()}
+        or {"train": group.weakest(model)}
+        for model, row in group.scores().items()
+    }
+
+
+def summary_csv(groups: list[Group]) -> str:
+    """One line for each group, model and rule."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(
+        "experiment recipe variant model rule runs mean std min max published cpu_seconds".split()  # noqa: SIM905
+    )
+    for group in groups:
+        config = group.runs[0].config
+        names = [inert(str(t)) for t in (config["name"], config["recipe_name"], group.variant)]
+        for model, row in group_table(group).items():
+            for rule, score in row.items():
+                if score is None:
+                    continue
+                values = score.values
+                seconds = group.cpu_seconds if model in ("diverse", "vae") else None
+                numbers = score.mean, score.std, min(values), max(values), score.published, seconds
+                rounded = [None if number is None else round(number, 5) for number in numbers]
+                writer.writerow([*names, model, inert(rule), len(values), *rounded])
+    return out.getvalue()
+
+
+def run_text(run: Run) -> str:
+    """The model × rule table of one run, for a terminal. A star marks each rule's member."""
+    metrics = run.metrics
+    widths = {rule: max(7, len(rule)) for rule in metrics["recovery"]}
+    lines = [f"{'':20}{'train':>7} " + "".join(f"{rule:>{n}} " for rule, n in widths.items())]
+    for model in model_order(run):
+        cells = "".join(
+            f"{value:{widths[rule]}.3f}{'*' if metrics['matched'][rule] == model else ' '}"
+            for rule, value in metrics["accuracy"][model].items()
+        )
+        lines.append(f"{label(model):20}{metrics['train_accuracy'][model]:7.3f} {cells}")
+    if widths:
+        lines.append("* the member matched to that rule")
+    for rule, value in metrics.get("worst_group", {}).items():
+        normal = metrics["worst_group_accuracy"]["normal"][rule]
+        lines.append(f"Worst group on {rule}: {value or 0:.3f}; the normal model has {normal:.3f}")
+    if "mix_rate" in metrics:
+        lines.append(mix_rate_text(run))
+    if metrics.get("conflict", np.inf) < CONVINCING:
+        lines.append("Those rows show no clear sign that rules part, so members may share one")
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def mix_rate_text(run: Run) -> str:
+    rate = f"{run.metrics['mix_rate']:.1%}"
+    if run.metrics["unlabelled_rows"]:
+        return f"The rules seem to disagree on {rate} of the unlabelled rows"
+    return f"Members disagree on {rate} of the inputs' box"
+
+
+def group_text(group: Group) -> str:
+    """A group's means and standard deviations, beside the published figures, for a terminal."""
+    lines = [f"{group.title} (seeds {' '.join(str(run.config['seed']) for run in group.runs)})"]
+    scores = group_table(group)
+    table = {"": list(next(iter(scores.values())))}
+    table |= {model: list(map(_cell, row.values())) for model, row in scores.items()}
+    widths = [max(map(len, column)) for column in zip(*table.values(), strict=True)]
+    for model, cells in table.items():
+        ours = "  ".join(map(str.rjust, cells, widths))
+        row = scores.get(model, {}).values()
+        theirs = [published_text(s.published) for s in row if s and s.published is not None]
+        lines.append(
+            f"  {label(model):20} {ours}" + ("   paper: " if theirs else "") + " ".join(theirs)
+        )
+    return "\n".join(lines)
+
+
+def overview(groups: list[Group]) -> list[list[str]]:
+    """A table with a header and one row for each group of a sweep, or nothing without a sweep."""
+    swept = [group for group in groups if group.settings and group.runs[0].metrics.get("recovery")]
+    if not swept:
+        return []
+    others = "Where rules agree", "Mix rate"
+    table = [["", "Worst rule", "In each run", *others, "CPU s"]]
+    for group in swept:
+        scores = group.overview()
+        worst = scores["Worst rule"]
+        each = " ".join(f"{value:.3f}" for value in worst.values)
+        means = [f"{scores[name].mean:.3f}" if name in scores else "-" for name in others]
+        table.append([group.title, f"{worst.mean:.3f}", each, *means, f"{group.cpu_seconds:.1f}"])
+    return table
+
+
+def aligned(table: list[list[str]]) -> str:
+    """Rows of cells as lines of a terminal, with the first column set to the left."""
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
+    )
+
+
+def _cell(score: OverSeeds | None) -> str:
+    if score is None:
+        return "-"
+    return f"{score.mean:.3f}" + ("" if score.std is None else f" ±{score.std:.3f}")

@@ -1,0 +1,1 @@
+"""Acting on findings: pick a rule, audit another model, and monitor new rows."""

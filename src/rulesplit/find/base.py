@@ -1,0 +1,297 @@
+"""What the classifier and the regressor share: searching, saving, and acting on the answer."""
+
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from rulesplit.arrays import Floats
+from rulesplit.encoders.conflict import WIDE
+from rulesplit.errors import RuleSplitError, require_count, require_number
+from rulesplit.files import write_folder
+from rulesplit.find.act.monitor import Monitoring, monitor
+from rulesplit.find.describe.feature_rules import find_hidden_rules, with_new_labels
+from rulesplit.find.describe.findings import Findings, Rule
+from rulesplit.find.describe.next_rows import Examples
+from rulesplit.find.describe.table_rules import find_rules
+from rulesplit.find.folder import model_files
+from rulesplit.find.search.folds import FOLDS
+from rulesplit.find.search.run import Settings
+from rulesplit.find.search.sample import FEWEST_UNLABELLED
+from rulesplit.find.search.targets import Classes, Target, read_labels
+from rulesplit.tables.frames import as_pandas, as_table
+from rulesplit.tables.schema import Name
+from rulesplit.tables.sizes import require_size
+
+MOST_WANTED = 64
+MOST_NAMED = (
+    128  # columns. With unlabelled rows, more numbers than this are searched only as features
+)
+SHOWN_ROWS = 20_000  # with and without a label, among which a report finds its examples
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+class RuleSplit(BaseEstimator):  # type: ignore[misc]
+    """A subclass says what kind of target it takes, and gives the predictions their form."""
+
+    n_rules: int | str
+    tolerance: float
+    keep: Collection[Name]
+    columns: Collection[Name] | None
+    random_state: RandomState
+    _examples: Examples | None = None
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        unlabelled: ArrayLike | None = None,
+    ) -> Self:
+        """Search rows X (N, D) for the rules behind y (N,). A failure changes nothing.
+
+        `groups` (N,) says which rows belong together, such as the visits of one patient.
+        `unlabelled` (U, D) are rows from where the model will be used, on which rules may part.
+        """
+        table, y = as_table(X), as_pandas(y)
+        labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+        check_consistent_length(table, labels, groups)
+        name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else "y"
+        if unlabelled is not None:
+            table = _with_unlabelled(table, as_table(unlabelled))
+            if groups is not None:
+                groups = np.r_[
+                    np.ravel(np.asarray(groups, object)), [None] * (len(table) - len(labels))
+                ]
+        self.search(table, np.arange(len(table)) < len(labels), labels, name, groups)
+        if isinstance(target := self.findings_.rule_set.target, Classes) and target.rare:
+            listed = ", ".join(map(repr, target.rare))
+            warnings.warn(
+                f"classes with under {FOLDS} rows are never predicted: {listed}", stacklevel=2
+            )
+        return self
+
+    def search(
+        self,
+        table: pd.DataFrame,
+        labelled: NDArray[np.bool_],
+        labels: NDArray[Any],
+        name: str,
+        groups: ArrayLike | None = None,
+        progress: Callable[[str], None] = lambda stage: None,
+        features: bool = False,
+        suspect_from: float = np.inf,
+    ) -> Self:
+        """`fit`, for a table of which only the `labelled` rows have one of the `labels`.
+
+        `features` says that the columns are an encoder's, so that none means anything alone.
+        """
+        settings = replace(self._settings(table), suspect_from=suspect_from)
+        y = np.full(len(table), np.nan)
+        target, y[labelled], shares = self._target(labels)
+        while name in table.columns:
+            name += "_"
+        group = None
+        if groups is not None:  # a row with no group is one of its own
+            group = pd.factorize(np.ravel(np.asarray(groups, object)))[0]
+            group = np.where(group < 0, -1 - np.arange(len(group)), group)
+        offered = table if self.columns is None else table[_listed(self.columns)]
+        findings, rest = None, (name, group, shares, settings, progress)
+        if isinstance(target, Classes) and (features or _like_features(offered, labelled)):
+            pool = offered[~labelled].to_numpy()
+            findings = find_hidden_rules(offered, y, pool, target, *rest)
+        if not findings or (not features and offered.shape[1] <= MOST_NAMED):
+            require_size(*table.shape)
+            by_columns = find_rules(offered, y, target, *rest)
+            hidden = findings and len(findings.rules) > 1
+            findings = (
+                replace(findings, suspects=by_columns.suspects)
+                if findings and hidden
+                else by_columns
+            )
+        rng = np.random.default_rng(settings.seed)
+        parts = rng.permutation(np.flatnonzero(~np.isnan(y))), np.flatnonzero(~labelled)
+        rows = np.concatenate([part[:SHOWN_ROWS] for part in parts])
+        return self.adopt(
+            replace(findings, names=tuple(table.columns)), Examples(table.iloc[rows], y[rows])
+        )
+
+    def select(
+        self, rule: Rule | int, X: ArrayLike | None = None, y: ArrayLike | None = None
+    ) -> Self:
+        """A fitted estimator for one rule or partial rule, which needs only that rule's columns.
+
+        `rule` is one of `rules_` or `partial_rules_`, or its number in the report, counted from 1.
+        If the result is fitted again, as in a Pipeline, it learns from those columns alone.
+        A rule on an encoder's features also learns from any newly labelled rows X and y.
+        """
+        check_is_fitted(self, "findings_")
+        findings = self.findings_.only(self.findings_.member(rule))
+        if X is not None or y is not None:
+            check_consistent_length(table := self._named(X), labels := pd.Series(as_pandas(y)))
+            findings = with_new_labels(
+                findings, table, read_labels(labels, findings.rule_set.target)
+            )
+        own = [name for column in findings.rule_set.columns for name in column.names]
+        one: Self = clone(self).set_params(n_rules=1, columns=own, keep=own)
+        return one.adopt(findings)
+
+    def monitor(self, X: ArrayLike, by: Name | ArrayLike | None = None) -> Monitoring:
+        """Whether the rules agree on new rows as they did in cross-validation. It needs no labels.
+
+        `by` is a column of X, or a value for each row, that divides the rows into periods.
+        """
+        table = self._named(X)
+        if isinstance(by, str | int) and by not in table:
+            raise RuleSplitError(f"by names an unknown column: {by!r}")
+        periods = (
+            None
+            if by is None
+            else table[by]
+            if isinstance(by, str | int)
+            else pd.Series(as_pandas(by))
+        )
+        check_consistent_length(table, periods)
+        result = monitor(self.findings_, table, periods)
+        if result.alarm is None:
+            warnings.warn(f"the monitor has no verdict: {result.reason}", stacklevel=2)
+        return result
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write the folder that `rulesplit find` writes: the model, its report and rows to label.
+
+        The report shows some rows, unless the model has been loaded or copied since it was fitted.
+        """
+        write_folder(Path(folder), self.files(), overwrite)
+
+    def files(self, source: str = "", notes: Sequence[str] = ()) -> dict[str, bytes]:
+        """The content of each file of that folder."""
+        from rulesplit.find.report.folder_pages import page_files  # matplotlib is slow to import
+
+        check_is_fitted(self, "findings_")
+        parameters = self.get_params() | {"keep": _listed(self.keep)}
+        parameters["columns"] = None if self.columns is None else _listed(self.columns)
+        if not isinstance(self.random_state, int | np.integer):
+            parameters["random_state"] = None
+        pages = page_files(self.findings_, self._examples, source, notes, self.n_rules != "auto")
+        return pages | model_files(self.findings_, parameters)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The table's rows do not travel with the model."""
+        return {key: value for key, value in super().__getstate__().items() if key != "_examples"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def adopt(self, findings: Findings, examples: Examples | None = None) -> Self:
+        """Become the fitted model that these findings describe. A report shows the `examples`."""
+        self._examples = examples
+        self.findings_, self.signal_ = findings, findings.signal
+        self.rules_, self.n_rules_ = list(findings.rules), len(findings.rules)
+        self.partial_rules_, self.ordinary_ = list(findings.partial), findings.normal
+        self.suspects_, self.structure_ = list(findings.suspects), list(findings.structure)
+        self.evidence_, self.set_aside_ = list(findings.steps), findings.set_aside
+        self.mixture_, self.objective_ = findings.mixture, findings.objective
+        self.disagreement_ = np.reshape(findings.disagreement, (self.n_rules_,) * 2)
+        self.n_features_in_ = len(findings.names)
+        if isinstance(findings.names[0], str):
+            self.feature_names_in_ = np.array(findings.names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        return self
+
+    def _named(self, X: Any) -> pd.DataFrame:
+        """X, with the columns' names as they were in training."""
+        check_is_fitted(self, "findings_")
+        findings = self.findings_
+        if findings.items and not isinstance(X, pd.DataFrame):
+            return findings.items.table(X)
+        table = as_table(X)
+        if not isinstance(table.columns[0], str) or not isinstance(findings.names[0], str):
+            names = findings.names
+            if self.columns is not None and table.shape[1] == len(own := _listed(self.columns)):
+                names = tuple(name for name in names if name in own)
+            if table.shape[1] != len(names):
+                raise RuleSplitError(
+                    f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{len(findings.names)} features as input"
+                )
+            if isinstance(findings.names[0], str) != isinstance(table.columns[0], str):
+                has, was = (
+                    ("does not have valid", "with")
+                    if isinstance(findings.names[0], str)
+                    else ("has", "without")
+                )
+                warnings.warn(
+                    f"X {has} feature names, "
+                    f"but {type(self).__name__} was fitted {was} feature names",
+                    stacklevel=5,
+                )
+            table = table.set_axis(names, axis=1)
+        return table
+
+    def _predictions(self, X: ArrayLike, deciding: bool) -> Floats:
+        """(rows, members, learned classes), for the rules or for the members that decide."""
+        table, findings = self._named(X), self.findings_
+        members = findings.deciding if deciding or not self.n_rules_ else range(self.n_rules_)
+        return findings.rule_set.predict_table(table, members)[
+            :, : None if deciding else self.n_rules_
+        ]
+
+    def _target(self, labels: NDArray[Any]) -> tuple[Target, Floats, Floats]:
+        """The kind of target, each row's value of it, and the shares to predict its classes in."""
+        raise NotImplementedError
+
+    def _settings(self, table: pd.DataFrame, **more: Any) -> Settings:
+        wanted = None if self.n_rules == "auto" else require_count("n_rules", self.n_rules)
+        if wanted and wanted > MOST_WANTED:
+            raise RuleSplitError(f"n_rules must be at most {MOST_WANTED}, got {wanted}")
+        if require_number("tolerance", self.tolerance) > 0.5:
+            raise RuleSplitError(
+                f"tolerance is a gap in accuracy, at most 0.5; got {self.tolerance}"
+            )
+        for setting in ("keep", "columns"):
+            names = _listed(getattr(self, setting))
+            if unknown := [name for name in names if name not in table.columns]:
+                raise RuleSplitError(f"{setting} names an unknown column: {unknown[0]!r}")
+        seed = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState | np.random.Generator):
+            # None takes entropy from the system. scikit-learn's helper would use the global state.
+            seed = int.from_bytes((seed or np.random.default_rng()).bytes(4))
+        seed = require_count("random_state", seed, minimum=0)
+        return Settings(wanted, self.tolerance, _listed(self.keep), seed=seed, **more)
+
+
+def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(more.columns[0], str) and more.shape[1] == table.shape[1]:
+        more = more.set_axis(table.columns, axis=1)
+    if absent := [name for name in table.columns if name not in more.columns]:
+        raise RuleSplitError(
+            f"unlabelled lacks the column {absent[0]!r}, or has other columns than X"
+        )
+    return pd.concat([table, more[table.columns]], ignore_index=table.index.isin(more.index).any())
+
+
+def _like_features(table: pd.DataFrame, labelled: NDArray[np.bool_]) -> bool:
+    """Many measurements with no gap, and enough unlabelled rows to show a second rule."""
+    measured = table.shape[1] > WIDE and all(dtype.kind == "f" for dtype in table.dtypes)
+    return (
+        measured
+        and (~labelled).sum() >= FEWEST_UNLABELLED
+        and bool(np.isfinite(table).all(axis=None))
+    )
+
+
+def _listed(names: Collection[Name] | None) -> list[Name]:
+    return [names] if isinstance(names, str) else [] if names is None else list(names)

@@ -1,0 +1,1 @@
+"""The command line of `find`, `predict`, `explain`, `pick`, `audit` and `monitor`."""

@@ -1,0 +1,73 @@
+"""`rulesplit predict` and `explain`: a saved model on other rows."""
+
+import sys
+from argparse import Namespace
+
+import pandas as pd
+
+from rulesplit.errors import RuleSplitError
+from rulesplit.files import csv_text, refuse_existing, write_atomically
+from rulesplit.find.commands.inputs import note, open_rows, read_items, read_rows, say
+from rulesplit.find.folder import read_folder
+from rulesplit.find.search.targets import Classes
+from rulesplit.tables.schema import encode
+
+
+def predict(options: Namespace) -> None:
+    """Each rule's label for each row, and whether they differ; or one chosen rule's."""
+    if options.out:
+        refuse_existing([options.out], options.overwrite)
+        if options.out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
+            raise RuleSplitError(f"predictions are written as CSV, so {options.out} would mislead")
+        if options.out.resolve() == options.table.resolve():
+            raise RuleSplitError("--out names the table itself, which would be lost")
+    findings, _ = read_folder(options.folder)
+    chosen = options.rule is not None
+    rules = [findings.member(options.rule)] if chosen else range(len(findings.rules))
+    target, members = findings.rule_set.target, rules or findings.deciding
+    if findings.items:
+        table = read_items(options, findings, {})[1]
+    else:
+        table = read_rows(open_rows(options, findings), findings, members)
+    answers = target.answer(findings.rule_set.predict_table(table, members))
+    labels = pd.DataFrame(
+        target.names[answers.astype(int)] if isinstance(target, Classes) else answers,
+        columns=[f"rule_{i + 1}" for i in rules] or ["ordinary"],
+    )
+    labels.insert(
+        0, "file" if findings.items and findings.items.kind == "images" else "row", table.index
+    )
+    if not chosen:
+        labels["disagree"] = target.differ(answers.min(1), answers.max(1))
+    if options.out:
+        options.out.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(options.out, csv_text(labels))
+        note(f"Wrote {options.out}.")
+    else:
+        sys.stdout.write(csv_text(labels))
+
+    if not rules:
+        note("No rule was found in the training table, so these are a normal model's labels.")
+    elif len(rules) > 1:
+        note(f"Rules disagree on {labels['disagree'].sum():,} of {len(labels):,} rows.")
+    elif not chosen:
+        advice = " `rulesplit monitor` compares it with a partial rule." * bool(findings.links)
+        note(f"There is one rule, so `disagree` has nothing to compare and proves nothing.{advice}")
+
+
+def explain(options: Namespace) -> None:
+    """For each chosen row, each rule's label and the least change that alters it."""
+    from rulesplit.find.describe.counterfactuals import counterfactual
+
+    findings, _ = read_folder(options.folder)
+    rule_set, members = findings.rule_set, range(len(findings.rules) or len(findings.partial))
+    if not members:
+        raise RuleSplitError(f"{options.folder} holds no rule to explain")
+    table = read_rows(open_rows(options, findings), findings, members)
+    if absent := [row for row in options.rows if row not in table.index]:
+        raise RuleSplitError(f"there is no row {absent[0]}: rows count from 1 to {len(table):,}")
+    for row in options.rows:
+        [codes] = encode(rule_set.columns, table.loc[[row]], rule_set.read_by(members))
+        answers = [counterfactual(rule_set, i, codes, findings.sketches[i]) for i in members]
+        lines = [f"  {findings.titles[i]} {answer}" for i, answer in enumerate(answers)]
+        say("\n".join([f"Row {row}", *lines]))

@@ -1,0 +1,267 @@
+"""Everything that a search of one table found. It holds no row, and it is what a folder stores."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+from rulesplit.encoders.reader import ItemReader
+from rulesplit.errors import RuleSplitError
+from rulesplit.find.describe.sketch import Sketch
+from rulesplit.find.search.linear import Linear
+from rulesplit.find.search.rule_set import RuleSet
+from rulesplit.find.search.scores import Score
+from rulesplit.tables.schema import Name, listing
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A column that may be a leak. The data cannot say whether it is one.
+
+    Attributes:
+        column: its name.
+        through: what gives the target away: its "value", "gaps", "prefix" or "order".
+        alone: its score.
+        others: the score of all the columns that are no suspects, if there are any.
+        n_others: how many those are.
+        detail: for images and texts, its usual values in each class.
+    """
+
+    column: Name
+    through: str
+    alone: Score
+    others: Score | None
+    n_others: int
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """`columns` that carry the same signal as those of a rule that they can `replace`."""
+
+    columns: tuple[Name, ...]
+    replace: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One rule. Columns go by name if the table had names, or else by index.
+
+    Attributes:
+        columns: the columns that it depends on, strongest first.
+        importances: for every column, the mean change in probability when it alone is redrawn.
+        train_accuracy: its accuracy on the rows that it was fitted to.
+        held_out_accuracy: its cross-validated accuracy.
+        balanced_accuracy: the same, as a mean over the classes.
+        shares_columns: whether it comes from local independence training, or has its own columns.
+        sketch: a few readable lines that imitate it.
+        fidelity: how often the sketch gives the rule's label, on the table's rows.
+        shuffled_fidelity: the same on column-shuffled rows.
+        score: its cross-validated AUC or R². A folder of format 1 has none.
+        stand_ins: other columns that would do as well.
+    """
+
+    columns: tuple[Name, ...]
+    importances: dict[Name, float]
+    train_accuracy: float
+    held_out_accuracy: float
+    balanced_accuracy: float
+    shares_columns: bool
+    sketch: str
+    fidelity: float
+    shuffled_fidelity: float
+    score: Score | None = None
+    stand_ins: tuple[StandIn, ...] = ()
+
+    @property
+    def with_stand_ins(self) -> tuple[Name, ...]:
+        """All of the columns that carry its signal."""
+        return self.columns + tuple(name for each in self.stand_ins for name in each.columns)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A set of rules that was tried.
+
+    Attributes:
+        size: the number of rules.
+        sharing: whether some of them share columns.
+        accuracy: the worst rule's balanced accuracy when held out.
+        disagreement: how often the two most alike differ on column-shuffled rows.
+        objection: why the set was refused, or "".
+    """
+
+    size: int
+    sharing: bool
+    accuracy: float
+    disagreement: float | None
+    objection: str
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The normal model as a blend of the rules, on column-shuffled rows.
+
+    Attributes:
+        shares: each rule's weight in the best non-negative blend of predictions. They sum to 1.
+        agreement: how often the normal model gives each rule's label.
+        explained: the share of the variance of its predictions that the blend accounts for.
+    """
+
+    shares: tuple[float, ...]
+    agreement: tuple[float, ...]
+    explained: float
+
+
+@dataclass(frozen=True)
+class Reliance:
+    """A model's reliance on one rule.
+
+    Attributes:
+        share: how much of the model's lead over chance is lost if the rule's columns break,
+            or NaN if it has none.
+        broken: its balanced accuracy or R² then.
+        changed: the share of its answers that change.
+    """
+
+    share: float
+    broken: Score
+    changed: float
+
+
+@dataclass(frozen=True)
+class Link:
+    """How a `pair` of rules agreed in cross-validation. See `analysis.links`.
+
+    Attributes:
+        balance: the weights that make the classes equally common in their probabilities.
+        weights: of the function that gives the agreement to expect.
+        strength: their mean agreement, less that of unrelated rules.
+        spread, error: the standard deviation of what is left over, and the error of its mean.
+        same: how often they gave the same answer.
+    """
+
+    pair: tuple[int, int]
+    balance: tuple[float, ...]
+    weights: tuple[float, ...]
+    strength: float
+    spread: float
+    error: float
+    same: float
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The predictors of `rule_set` are the rules, then the partial rules, then any fallback.
+
+    Attributes:
+        names: all of the columns that the search was given, in order.
+        sketches: one for each rule and partial rule; None if only its text is known.
+        structure: what was seen of groups and time, in sentences.
+        held_out: what the scores are for, such as "new groups".
+        independent: whether the rules' columns vary freely, so that rows may be made up from them.
+        normal_reliance: the normal model's score, and its reliance on each described rule.
+        links: for each two of the `compared` rules that agree. A folder of format 1 has None.
+        missing: the marks for a missing cell, if the user gave them when the file was read.
+        items: how images or texts become the table, if the model is for those.
+        plain: the search of their plain columns, if the rules read an encoder's features.
+    """
+
+    target: str
+    names: tuple[Name, ...]
+    rule_set: RuleSet
+    rules: tuple[Rule, ...]
+    partial: tuple[Rule, ...]
+    normal: Rule
+    sketches: tuple[Sketch | None, ...]
+    suspects: tuple[Suspect, ...]
+    structure: tuple[str, ...]
+    held_out: str
+    set_aside: dict[Name, str]
+    signal: str
+    steps: tuple[Step, ...]
+    mixture: Mixture
+    disagreement: tuple[tuple[float, ...], ...]
+    independent: bool
+    objective: float
+    n_rows: int
+    n_searched: int
+    normal_reliance: tuple[Score, tuple[Reliance, ...]] | None = None
+    links: tuple[Link, ...] | None = None
+    missing: tuple[str, ...] | None = None
+    items: ItemReader | None = None
+    plain: "Findings | None" = None
+
+    @property
+    def on_features(self) -> bool:
+        """Whether the rules are weighted sums of an encoder's features."""
+        return any(isinstance(each.function, Linear) for each in self.rule_set.predictors)
+
+    def reads(self, member: int, most: int = 12) -> str:
+        """What a rule reads, in a few words."""
+        columns = self.described[member].columns
+        return f"{len(columns):,} features" if self.on_features else listing(columns, most)
+
+    @property
+    def described(self) -> tuple[Rule, ...]:
+        return self.rules + self.partial
+
+    @property
+    def titles(self) -> list[str]:
+        """Partial rules are numbered on from the rules."""
+        count = len(self.rules)
+        return [
+            f"{'Rule' if i < count else 'Partial rule'} {i + 1}" for i in range(len(self.described))
+        ]
+
+    @property
+    def contenders(self) -> list[int]:
+        """The rules, and the best model without suspects if it is only a partial rule."""
+        suspects = {each.column for each in self.suspects}
+        clean = [i for i, rule in enumerate(self.described) if suspects.isdisjoint(rule.columns)]
+        return sorted({*range(len(self.rules)), *clean[:1]})
+
+    @property
+    def compared(self) -> list[int]:
+        """The contenders; or if there is only one, it and the first partial rule."""
+        return self.contenders if self.contenders[1:] else list(range(len(self.described)))[:2]
+
+    @property
+    def falls_back(self) -> bool:
+        """Whether a normal model predicts, because there is no rule or the rules trail it."""
+        return len(self.rule_set.predictors) > len(self.described)
+
+    @property
+    def deciding(self) -> list[int]:
+        """The predictors whose mean is the model's prediction."""
+        return [len(self.described)] if self.falls_back else list(range(len(self.rules)))
+
+    def member(self, rule: Rule | int) -> int:
+        """The place of a rule or partial rule, which may be given by its number, counted from 1."""
+        count = len(self.described)
+        if isinstance(rule, Rule) and rule in self.described:
+            return self.described.index(rule)
+        if isinstance(rule, Integral) and 1 <= int(rule) <= count:
+            return int(rule) - 1
+        known = (
+            f"the rules and partial rules count from 1 to {count}" if count else "none was found"
+        )
+        name = "such rule in this model" if isinstance(rule, Rule) else f"rule {rule!r}"
+        raise RuleSplitError(f"there is no {name}: {known}")
+
+    def only(self, member: int) -> "Findings":
+        """One rule, and nothing of the others."""
+        rule = replace(self.described[member], stand_ins=())
+        return replace(
+            self,
+            rule_set=self.rule_set.only([member]),
+            rules=(rule,),
+            partial=(),
+            normal=rule,
+            sketches=(self.sketches[member],),
+            suspects=tuple(each for each in self.suspects if each.column in rule.columns),
+            steps=(),
+            mixture=Mixture((1.0,), (1.0,), 1.0),
+            disagreement=((0.0,),),
+            normal_reliance=None,
+            links=(),
+            plain=None,
+        )

@@ -1,0 +1,1 @@
+"""Findings as HTML pages, and as text for a terminal."""

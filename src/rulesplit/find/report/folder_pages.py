@@ -1,0 +1,92 @@
+"""The files of a model folder that are for people to read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulesplit.files import csv_text
+from rulesplit.find.describe.cards import make_card
+from rulesplit.find.describe.findings import Findings
+from rulesplit.find.describe.galleries import Shown, agreed, galleries
+from rulesplit.find.describe.next_rows import (
+    LABEL_NEXT,
+    Contested,
+    Examples,
+    contested_rows,
+    labelling_sheet,
+    most_contested,
+    rows_to_label,
+)
+from rulesplit.find.report.item_page import LABEL_PAGE, ItemsDigest, items_page, label_page
+from rulesplit.find.report.table_page import Digest, findings_page
+from rulesplit.pages.templates import REPORT
+from rulesplit.tables.listings import FILE, plain_text
+
+
+def page_files(
+    findings: Findings, examples: Examples | None, source: str, notes: Sequence[str], forced: bool
+) -> dict[str, bytes]:
+    """The report, and the rows to label next. With fewer than two rules there are none."""
+    if findings.on_features or findings.items:
+        return item_page_files(findings, examples, source, notes, forced)
+    cards = [make_card(findings, member, examples) for member in range(len(findings.described))]
+    contested = contested_rows(findings, examples)
+    page = findings_page(Digest(findings, notes, forced), source, cards, contested)
+    sheet = labelling_sheet(contested, findings.names, findings.target)
+    return {REPORT: page.encode(), LABEL_NEXT: csv_text(sheet).encode("utf-8-sig")}
+
+
+def item_page_files(
+    findings: Findings, examples: Examples | None, source: str, notes: Sequence[str], forced: bool
+) -> dict[str, bytes]:
+    """Without `examples`, none of them shows an item."""
+    digest, members = ItemsDigest(findings, notes, forced), range(len(findings.described))
+    cards = [
+        galleries(findings, member, examples, examples.encoder)
+        if examples and examples.items
+        else []
+        for member in members
+    ]
+    rows = _to_label(findings, examples) if examples else []
+    usual = agreed(findings, examples) if examples and examples.items and findings.rules[1:] else []
+    files = {REPORT: items_page(digest, source, cards, usual, len(rows)).encode()}
+    if findings.items:
+        shown = (
+            [Shown(examples.table.index[r], examples.items[r]) for r in rows] if examples else []
+        )
+        return files | labelling_files(digest, shown)
+    table = examples.table.iloc[rows] if examples else pd.DataFrame()
+    contested = [Contested(name, None, [], row.to_dict()) for name, row in table.iterrows()]
+    sheet = labelling_sheet(contested, findings.names, findings.target)
+    return files | {LABEL_NEXT: csv_text(sheet).encode("utf-8-sig")}
+
+
+def labelling_files(digest: ItemsDigest, shown: Sequence[Shown]) -> dict[str, bytes]:
+    """The items to label, as a page and as a file that `pick` reads from anywhere."""
+    reader, target = digest.findings.items, digest.findings.target
+    assert reader
+    columns: dict[str, Any] = (
+        {"row": [each.name for each in shown]} if reader.kind == "texts" else {}
+    )
+    columns[reader.column or FILE] = [
+        each.item if isinstance(each.item, str) else plain_text(str(each.item.absolute()))
+        for each in shown
+    ]
+    sheet = pd.DataFrame(columns | {target: None}, dtype=object)
+    return {
+        LABEL_NEXT: csv_text(sheet).encode("utf-8-sig"),
+        LABEL_PAGE: label_page(digest, shown).encode(),
+    }
+
+
+def _to_label(findings: Findings, examples: Examples) -> list[int]:
+    rows, rule_set = np.flatnonzero(np.isnan(examples.y)), findings.rule_set
+    if len(findings.contenders) < 2 or not len(rows):
+        return []
+    predictions = rule_set.predict_table(examples.table.iloc[rows], findings.contenders)
+    chosen = most_contested(
+        predictions, predictions[..., 0], rows_to_label(findings), rule_set.target
+    )
+    return list(rows[chosen])

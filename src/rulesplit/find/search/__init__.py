@@ -1,0 +1,1 @@
+"""Proposing, validating and selecting the rules of a table, or of an encoder's features."""

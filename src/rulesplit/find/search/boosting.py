@@ -1,0 +1,208 @@
+"""Gradient boosting with symmetric trees, for several training sets in step.
+
+A search scores dozens of sets of columns. Growing every fold's tree in the same few array
+operations, and stopping when the held-out loss does, costs a fraction of a library's five fits. The
+trees are plain arrays, so a saved rule needs no pickle, and predicts with NumPy alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from rulesplit.arrays import Flags, Floats, Ints
+from rulesplit.find.search.targets import Target
+
+CUTS = 32  # quantiles of the rows, and as many of the distinct values, which resolve a long tail
+RATE, FINAL_RATE = 0.4, 0.15  # quick while searching, and smoother for the rules that are kept
+MOST_ROUNDS, PATIENCE = 80, 5
+SPLIT_CELLS = 30_000  # splits are chosen on a sample of this size; leaves are set on all rows
+PRIOR = 2.0  # added to the weight of a leaf, which shrinks small ones
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Level l of tree t sends a row right if `right[t, l, bin]`, for its bin of `input[t, l]`."""
+
+    cuts: Floats  # (inputs, most cuts), padded with infinity
+    input: Ints  # (trees, levels)
+    right: Flags  # (trees, levels, bins)
+    leaves: Floats  # (trees, 2 ** levels, K)
+    start: Floats  # (K,)
+
+    def __call__(self, values: Floats) -> Floats:
+        bins = [_bin(column, cuts) for column, cuts in zip(values.T, self.cuts, strict=True)]
+        raw = np.tile(self.start, (len(values), 1))
+        for inputs, sides, leaves in zip(self.input, self.right, self.leaves, strict=True):
+            leaf = np.zeros(len(values), np.uint8)
+            for i, right in zip(inputs, sides, strict=True):
+                leaf += leaf + right[bins[i]]
+            raw += leaves[leaf]
+        return raw
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """One input: its cuts, each row's bin, and whether the bins have no order."""
+
+    cuts: Floats
+    bins: Ints
+    named: bool
+
+    @classmethod
+    def of(cls, values: Floats, named: bool) -> "Binned":
+        """Cuts lie between values, so that a saved tree holds none of the table's own."""
+        present = values[~np.isnan(values)]
+        distinct = np.unique(present)
+        below = np.arange(max(len(distinct) - 1, 0))
+        if not named and len(below) > 2 * CUTS:
+            shares = np.arange(1, CUTS + 1) / (CUTS + 1)
+            by_rows = np.searchsorted(distinct, np.quantile(present, shares), "right") - 1
+            below = np.union1d(by_rows, (shares * len(below)).astype(int)).clip(0, len(below) - 1)
+        cuts = np.unique(distinct[below] / 2 + distinct[below + 1] / 2)
+        return cls(cuts, _bin(values, cuts), named)
+
+
+def _bin(values: Floats, cuts: Floats) -> Ints:
+    """Bin 0 is for missing cells."""
+    return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
+
+
+def cross_validate(
+    inputs: Sequence[Binned], design: Floats, target: Target, train: Flags, fold: Ints, seed: int
+) -> tuple[Floats, Floats, int]:
+    """Held-out raw outputs, each input's gain, and the number of rounds that did best."""
+    own, gains, least = (fold, np.arange(len(fold))), np.zeros(len(inputs)), np.inf
+    best = design, gains, 0
+    for done, step in enumerate(_boost(inputs, design, target, train, RATE, seed)):
+        raw = step.raw[own]
+        gains = gains + np.bincount(step.input.ravel(), step.gain.ravel(), len(inputs))
+        if (loss := target.loss(target.mean(raw), design).mean()) < least:
+            best = (raw, gains, done)
+        if done == 0:
+            worthwhile, last = loss / 1000, 0
+        elif loss < least - worthwhile:
+            last = done
+        least = min(least, loss)
+        if done in (MOST_ROUNDS, last + PATIENCE):
+            break
+    return best
+
+
+def fit_trees(
+    inputs: Sequence[Binned], design: Floats, target: Target, rounds: float, seed: int
+) -> Trees:
+    """Trees on all of the rows, which go as far as so many `rounds` of a search."""
+    everything = np.ones((1, len(design)), bool)
+    steps = _boost(inputs, design, target, everything, FINAL_RATE, seed)
+    start, width = next(steps).raw[0, 0].copy(), max(len(each.cuts) for each in inputs)
+    grown = list(islice(steps, max(1, round(rounds * RATE / FINAL_RATE))))
+    first = np.cumsum([0, *(len(each.cuts) + 2 for each in inputs)])
+    chosen = np.array([step.input[0] for step in grown])
+    bins = np.minimum(first[chosen, None] + np.arange(width + 2), first[chosen + 1, None] - 1)
+    right = np.take_along_axis(np.array([step.right[0] for step in grown]), bins, 2)
+    cuts = [
+        np.pad(each.cuts, (0, width - len(each.cuts)), constant_values=np.inf) for each in inputs
+    ]
+    return Trees(np.array(cuts), chosen, right, np.array([s.leaves[0] for s in grown]), start)
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """One tree for each training set. `raw` is updated in place by the steps that follow."""
+
+    raw: Floats  # (sets, rows, K)
+    input: Ints  # (sets, levels)
+    gain: Floats  # (sets, levels)
+    right: Flags  # (sets, levels, the bins of all inputs)
+    leaves: Floats  # (sets, 2 ** levels, K)
+
+
+def _boost(
+    inputs: Sequence[Binned], design: Floats, target: Target, train: Flags, rate: float, seed: int
+) -> Iterator[_Step]:
+    """The constant model, and then one Newton step after another."""
+    rng, (sets, rows), outputs = np.random.default_rng(seed), train.shape, design.shape[1]
+    sizes = np.array([len(each.cuts) + 2 for each in inputs])
+    bins = np.array([each.bins for each in inputs]) + (sizes.cumsum() - sizes)[:, None]
+    named = np.array([each.named for each in inputs])
+    levels = min(len(inputs) + 1, int(np.clip(np.log2(rows / 150), 3, 5)))
+    drawn, offset = max(SPLIT_CELLS // len(inputs), 1000), np.arange(sets)[:, None]
+
+    raw = np.repeat(target.start(train @ design / train.sum(1)[:, None])[:, None], rows, 1)
+    yield _Step(raw, np.zeros(0, int), np.zeros(0), np.zeros(0, bool), np.zeros(0))
+    while True:
+        mean = target.mean(raw)
+        slope, weight = (train[..., None] * v for v in (design - mean, target.curvature(mean)))
+        # Rows are drawn by how wrong they still are. Many classes are projected on a few.
+        wrong = np.abs(slope).sum((0, 2)) + 1e-12
+        chance = np.minimum(1, drawn * wrong / wrong.sum()) if rows > drawn else np.ones(rows)
+        some = np.flatnonzero(rng.random(rows) < chance)
+        turn = np.linalg.qr(rng.normal(size=(outputs, outputs)))[0][:, :3]
+        sums = np.dstack([weight[:, some].mean(2), slope[:, some] @ turn]) / chance[some, None]
+        chosen, gain, right = _split(bins[:, some], sums, sizes, named, levels, rng.random() < 0.5)
+
+        leaf = np.repeat(offset, rows, 1)
+        for level in range(levels):
+            for each in range(sets):
+                leaf[each] += leaf[each] + right[each, level].take(bins[chosen[each, level]])
+        totals = [
+            _totals(leaf.ravel(), v.reshape(-1, outputs), sets << levels) for v in (slope, weight)
+        ]
+        leaves = rate * (totals[0] / (totals[1] + PRIOR)).T.clip(-4, 4)
+        raw += leaves.take(leaf, 0)
+        yield _Step(raw, chosen, gain, right, leaves.reshape(sets, -1, outputs))
+
+
+def _split(
+    bins: Ints, sums: Floats, sizes: Ints, named: Flags, levels: int, missing_last: bool
+) -> tuple[Ints, Floats, Flags]:
+    """For each set and level, the best input, its gain, and the bins that go right.
+
+    `sums` (sets, rows, 1 + projections) has each row's weight, and then its slopes.
+    """
+    sets, total, each = len(sums), sizes.sum(), np.arange(len(sums))
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    values = np.broadcast_to(
+        sums.transpose(2, 0, 1)[:, :, None], (sums.shape[2], sets, *bins.shape)
+    )
+    values = values.reshape(len(values), -1).T
+    cell = bins + total * each[:, None, None]
+    root = _totals(cell.ravel(), values, sets * total).reshape(-1, sets, total)
+
+    # Categories are put in order of their slope. Even in noise that gains, so they pay for it.
+    place = np.arange(total) - (sizes.cumsum() - sizes)[owner]
+    key = np.where((place == 0) & missing_last, total, place)
+    key = np.where(named[owner], root[1] / (root[0] + PRIOR), key)
+    order = np.lexsort([key, np.broadcast_to(owner, key.shape)])
+    noise = (sums[..., 1] ** 2).sum(1) / (sums[..., 0].sum(1) + PRIOR)
+    price = noise[:, None] * np.where(named, 0.6 * (sizes - 3), 1)[owner]
+
+    node, rank = np.repeat(each[:, None], bins.shape[1], 1), order.argsort(1)
+    before, found = _worth(root[..., : sizes[0]].sum(2)), []
+    for level in range(levels):
+        cell = bins + total * node[:, None]
+        counts = _totals(cell.ravel(), values, (sets << level) * total) if level else root
+        counts = counts.reshape(len(root), sets, -1, total)
+        left = np.stack([counts[:, i].take(order[i], 2) for i in each], 1).cumsum(3)
+        whole = left[..., sizes[0] - 1, None].copy()
+        left -= whole * owner  # the bins of every input add up to the whole node
+        worth = _worth(left).sum(1) + _worth(whole - left).sum(1)
+        best = (worth - price).argmax(1)
+        right = rank > best[:, None]
+        node = 2 * node + np.take_along_axis(right, bins[owner[best]], 1)
+        found.append((owner[best], (worth[each, best] - before - price[each, best]).clip(0), right))
+        before = worth[each, best]
+    chosen, gains, sides = (np.stack(part, 1) for part in zip(*found, strict=True))
+    return chosen, gains, sides
+
+
+def _worth(sums: Floats) -> Floats:
+    """What a Newton step gains on rows with this weight and these slopes."""
+    return np.asarray((sums[1:] ** 2).sum(0) / (sums[0] + PRIOR))
+
+
+def _totals(cells: Ints, values: Floats, count: int) -> Floats:
+    """Sums of each column of `values` in each cell: (columns, count)."""
+    return np.array([np.bincount(cells, column, count) for column in values.T])

@@ -1,0 +1,90 @@
+"""Folds that ask of a rule what its user will: to hold for new groups, and for other times."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rulesplit.arrays import Flags, Floats, Ints
+from rulesplit.encoders.tables import MANY
+from rulesplit.find.search.groups import likeness
+from rulesplit.find.search.scores import critical
+
+FOLDS = 5
+FORGOTTEN = 0.1  # the correlation of labels below which two rows count as unrelated
+DRIFT = 3.0  # a drifting column moves so much more, squared, in ten rows than in one
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Each row's `fold`, each fold's `train` rows, and the `group` by which errors are counted."""
+
+    fold: Ints
+    train: Flags
+    group: Ints
+
+
+def assign_folds(group: Ints, strata: Ints, rng: np.random.Generator, count: int = FOLDS) -> Folds:
+    """Stratified group k-fold: groups are sorted by label and size, and dealt out in turn."""
+    sizes = np.bincount(group)
+    order = np.lexsort(
+        [rng.random(len(sizes)), np.log2(sizes).round(), np.bincount(group, strata) / sizes]
+    )
+    count = min(count, len(sizes))
+    fold = order.argsort()[group] % count
+    return Folds(fold, fold != np.arange(count)[:, None], group)
+
+
+def in_time(
+    orders: Mapping[str, tuple[Floats, bool]], group: Ints, z: Floats, design: Floats
+) -> tuple[Folds, str] | None:
+    """Stretches of time, if the label lingers along one of the `orders`; and that order's name.
+
+    An order that is no date may be a mere sort. It counts only if some column drifts along it.
+    """
+    sizes, first = np.bincount(group), np.unique(group, return_index=True)[1]
+    least = max(FORGOTTEN, critical(np.log(len(orders))) / np.sqrt(len(sizes)))
+    found = []
+    for name, (times, dated) in orders.items():
+        rows = first[np.argsort(np.bincount(group, times) / sizes, kind="stable")]
+        stretches = np.array_split(design[rows], FOLDS)
+        # Where rows are sorted by their label, a stretch has nothing to tell apart.
+        if len(rows) > 2 * MANY and sum(np.ptp(s, axis=0).any() for s in stretches) >= FOLDS - 1:
+            lingering = _lingering(design, rows, 1)
+            if lingering > least and (dated or _drifts(z[rows], design[rows])):
+                found.append((lingering, name, rows))
+    if not found:
+        return None
+
+    _, name, rows = max(found, key=lambda each: each[0])
+    memory = 1  # in groups. Training stays so far from the stretch that is held out.
+    while 2 * memory <= len(rows) / (3 * FOLDS) and _lingering(design, rows, memory) > FORGOTTEN:
+        memory *= 2
+    place = group[rows].argsort()[group]
+    fold = place * FOLDS // len(rows)
+    ends = pd.Series(place).groupby(fold).agg(["min", "max"]).to_numpy()
+    train = (place < ends[:, :1] - memory) | (place > ends[:, 1:] + memory)
+    return Folds(fold, train, place // memory), name
+
+
+def _lingering(design: Floats, rows: Ints, lag: int) -> float:
+    return float(likeness(design, rows[:-lag], rows[lag:]).mean())
+
+
+def _drifts(z: Floats, design: Floats) -> bool:
+    """Whether a column wanders, and not just with the label.
+
+    One that only rises or falls is what the rows were sorted by. That may be the target itself.
+    """
+
+    def turns(values: Floats) -> Flags:
+        steps = np.diff(values, axis=0)
+        rises, falls = (steps > 0).sum(0), (steps < 0).sum(0)
+        return np.asarray(np.minimum(rises, falls) > (rises + falls) / 10)
+
+    explained = np.c_[design, np.ones(len(z))]
+    own = z - explained @ np.linalg.lstsq(explained, z)[0]
+    near, far = (((own[lag:] - own[:-lag]) ** 2).mean(0) for lag in (1, 10))
+    moving = (np.diff(z, axis=0) != 0).mean(0) > 0.2
+    return bool(turns(design).any() and (moving & turns(z) & (far > DRIFT * near)).any())

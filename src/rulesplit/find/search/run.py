@@ -1,0 +1,170 @@
+"""The search from start to end. docs/search.md explains each step."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from itertools import chain, cycle, islice
+
+import numpy as np
+
+from rulesplit.find.search.clusters import by_clusters
+from rulesplit.find.search.proposals import Survey, best_on, differences, fewest
+from rulesplit.find.search.sample import Sample
+from rulesplit.find.search.scores import NEARLY_EXACT
+from rulesplit.find.search.selection import LESS_ACCURATE, MOST_RULES, SLACK, Selection, Selector
+from rulesplit.find.search.sharing import (
+    GOOD_ENOUGH,
+    Sharing,
+    Training,
+    has_room,
+    shared_columns,
+    train_together,
+)
+from rulesplit.find.search.suspects import Suspects, find_suspects
+from rulesplit.find.search.targets import Classes
+from rulesplit.find.search.validation import Candidate, Validator
+from rulesplit.tables.schema import Name
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimators' parameters, checked. `wanted` is the number of rules, if it was given."""
+
+    wanted: int | None = None
+    tolerance: float = 0.025
+    keep: Collection[Name] = ()
+    training: Training = field(default_factory=Training)
+    device: str = "auto"
+    seed: int = 0
+    suspect_from: float = (
+        np.inf
+    )  # the score that makes a column a suspect, whatever the others give
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a search chose.
+
+    Attributes:
+        normal: a model on all columns, suspects too.
+        fallback: what predicts in place of the rules, if there are none or they trail `normal`.
+        trials: each set of rules that was trained together, with the rules that stood beside it.
+    """
+
+    validate: Validator
+    survey: Survey
+    selection: Selection
+    suspects: Suspects
+    signal: bool
+    normal: Candidate
+    fallback: Candidate | None
+    trials: list[tuple[list[Candidate], Sharing]]
+
+
+def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) -> Outcome:
+    validate, tolerance = Validator(sample), settings.tolerance
+    progress("Scoring each column alone")
+    survey = Survey.of(validate)
+    suspects = find_suspects(survey, tolerance, settings.suspect_from)
+
+    progress("Looking for rules")
+    alone = [each for each in suspects.alone if each.columns[0] in survey.usable]
+    free = [i for i in survey.usable if not any(i in each.columns for each in alone)]
+    pool = [(i,) for i in free] + differences(free, survey, tolerance)
+    selector = Selector(validate, survey, tolerance)
+    selection = selector.select(alone, pool, settings.wanted or MOST_RULES)
+
+    for rule in [] if sample.structure.settled else selection.rules + selection.partial:
+        if regrouped := by_clusters(rule, validate):
+            progress("Starting again with clusters of rows held out")
+            return search(regrouped, settings, progress)
+
+    trials = []
+    if isinstance(sample.target, Classes) and validate.design.shape[1] == 1:
+        trials = _share_columns(selection, survey, settings, progress)
+    # A column that turned out to be a term of two rules does not stand alone.
+    shared = {i for rule in selection.rules if rule.sharing for i in rule.columns}
+    suspects = replace(suspects, alone=[s for s in suspects.alone if s.columns[0] not in shared])
+    selection.partial = [each for each in selection.partial if shared.isdisjoint(each.columns)]
+
+    everything = selector.offer([*pool, *(each.inputs[0] for each in alone)])
+    normal, fallback, signal = best_on(everything, survey), None, bool(selection.rules)
+    if not selection.rules and not settings.wanted:
+        fallback = validate([])
+    elif alone and not validate.keeps_up(_mean(selection.rules, validate), normal, tolerance / 2):
+        fallback = fewest(everything, survey, SLACK * tolerance)
+
+    if settings.wanted and len(selection.rules) < settings.wanted:
+        _fill_up(selection, settings.wanted, selector)
+    return Outcome(validate, survey, selection, suspects, signal, normal, fallback, trials)
+
+
+def _fill_up(selection: Selection, wanted: int, selector: Selector) -> None:
+    """Make up the number that was asked for, with partial rules and then with single columns."""
+    survey, missing = selector.survey, wanted - len(selection.rules)
+    used = {i for each in selection.rules + selection.partial for i in each.columns}
+    singles = sorted((i for i in survey.ranking if i in survey.usable), key=lambda i: i in used)
+    spare = chain(selection.partial, (selector.validate([(i,)]) for i in cycle(singles)))
+    for filler in map(replace, islice(spare, missing)):  # copies, since one may come twice
+        selection.objections[filler] = selector.objection(filler, selection.rules)
+        selection.rules.append(filler)
+    del selection.partial[:missing]
+
+
+def _share_columns(
+    selection: Selection, survey: Survey, settings: Settings, progress: Callable[[str], None]
+) -> list[tuple[list[Candidate], Sharing]]:
+    """Replace a rule by two, three and more on the same columns, for as long as they all hold."""
+    validate, most, trials = survey.validate, settings.wanted or MOST_RULES, []
+    for rule in list(selection.rules):
+        beside = [each for each in selection.rules if each is not rule]
+        columns = shared_columns(
+            rule, {i for each in selection.rules for i in each.columns}, survey
+        )
+        likely = rule.quality > NEARLY_EXACT and not selection.stand_ins.get(rule)
+        if not columns or not (settings.wanted or (likely and has_room(columns, validate))):
+            continue
+        attempts = settings.training.attempts
+        for count in range(2, min(len(columns), most - len(beside)) + 1):
+            progress(f"Training {count} rules on {len(columns)} shared columns")
+            trial = _trial(rule, columns, count, attempts, validate, settings)
+            trials.append((beside, trial))
+            if not trial.objection or (settings.wanted and trial.objection != LESS_ACCURATE):
+                selection.rules = beside + trial.members
+                selection.objections[trial.members[-1]] = trial.objection
+            if trial.objection:
+                break
+            attempts = 1  # most larger sets fail, at ten seconds an attempt
+    return trials
+
+
+def _trial(
+    rule: Candidate,
+    columns: list[int],
+    count: int,
+    attempts: int,
+    validate: Validator,
+    settings: Settings,
+) -> Sharing:
+    """Half of the attempts show whether such rules exist.
+
+    If they seem to, but training got stuck, they may be wrong away from the rows. Only then are
+    the other attempts worth their time.
+    """
+    tolerance = settings.tolerance * (2 if settings.wanted else 1)  # the user has counted the rules
+    trials = []
+    for name, share in (("ensemble", attempts - attempts // 2), ("again", attempts // 2)):
+        training = replace(settings.training, attempts=share)
+        trial = train_together(columns, count, validate, training, settings.device, name)
+        if not all(validate.keeps_up(each, rule, tolerance) for each in trial.members):
+            trial = replace(trial, objection=LESS_ACCURATE)
+        trials.append(trial)
+        if attempts == 1 or trial.objection or trial.objective <= GOOD_ENOUGH:
+            break
+    return min(trials, key=lambda each: (bool(each.objection), each.objective))
+
+
+def _mean(rules: list[Candidate], validate: Validator) -> Candidate:
+    """The rules' mean prediction, as a candidate."""
+    target = validate.target
+    mean = np.mean([target.mean(each.raw) for each in rules or [validate([])]], axis=0)
+    return replace(validate([]), raw=target.start(mean))

@@ -1,0 +1,199 @@
+"""Choosing the rules: as many as keep up with the best model, and are not one signal twice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations, islice
+
+import numpy as np
+
+from rulesplit.arrays import Floats
+from rulesplit.encoders.tables import Input, read_inputs
+from rulesplit.find.search.dependence import ONE_SIGNAL, families, support
+from rulesplit.find.search.proposals import Survey, best_on, fewest, shared_out
+from rulesplit.find.search.scores import NEARLY_EXACT
+from rulesplit.find.search.validation import Candidate, Validator
+
+MOST_RULES, MOST_PARTIAL = 12, 3
+LESS_ACCURATE = "a rule is less accurate than the best model"
+NEAR_COPY = 0.9  # the rank correlation of two columns within the classes
+SLACK = 0.1  # of the tolerance: what a rule gives up in order to be shorter
+
+
+@dataclass
+class Selection:
+    """The rules and partial rules, best first.
+
+    `stand_ins` has, for each, pairs of some of its columns and others that can take their place.
+    `objections` says why a candidate is no good as a rule.
+    """
+
+    rules: list[Candidate] = field(default_factory=list)
+    partial: list[Candidate] = field(default_factory=list)
+    stand_ins: dict[Candidate, list[tuple[list[int], list[int]]]] = field(default_factory=dict)
+    objections: dict[Candidate, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Draws candidates from a pool of inputs, and sorts them into rules and the rest."""
+
+    validate: Validator
+    survey: Survey
+    tolerance: float
+
+    def select(self, alone: Sequence[Candidate], pool: list[Input], most: int) -> Selection:
+        """`alone` has a model for each suspect. The `pool` holds none of them."""
+        offered = [self.validate(inputs) for inputs in self._families(pool)]
+        whole = [best_on(self.offer(pool), self.survey)] if pool else []
+        best = max([*alone, *offered, *whole], key=lambda each: each.quality)
+
+        found = Selection()
+        offered = [each for each in offered if self.validate.keeps_up(each, best, self.tolerance)]
+        # A lone family has no other to be blurred with. So if other columns add to it, let them.
+        for family in offered if offered[1:] or offered == [best] else []:
+            for candidate in self._ladder(list(family.inputs), found):
+                if not self.validate.keeps_up(candidate, best, self.tolerance):
+                    break
+                found.rules.append(candidate)
+                pool = self._without(pool, candidate, found)
+        rungs, weaker = [], 0
+        for candidate in self._ladder(pool, found):
+            rungs.append(candidate)
+            weaker += not self.validate.keeps_up(candidate, best, self.tolerance)
+            if weaker == MOST_PARTIAL or len(rungs) == max(most, MOST_RULES):
+                break
+        rungs = self._repacked(rungs, best, most - len(found.rules), found) or rungs
+        # The best model without suspects is listed, even if it reads the same signal as one.
+        unsuspected = max([*found.rules, *rungs], key=lambda each: each.quality, default=None)
+        return self._sorted([*alone, *found.rules, *rungs], unsuspected, found, most)
+
+    def one_signal(self, first: Candidate, second: Candidate) -> bool:
+        """Whether they rise and fall together, or their strongest columns are near-copies."""
+        sample = self.validate.sample
+        outputs = np.array([self._reading(first), self._reading(second)]).T
+        together = self.validate.likeness(outputs, by_fold=True)[0, 1]
+        copies = self.survey.likeness[first.columns[0], second.columns[0]] > NEAR_COPY
+        vouched = sample.kept.intersection(first.columns + second.columns)
+        return bool(abs(together) > ONE_SIGNAL or copies) and not vouched
+
+    def objection(self, candidate: Candidate, rules: list[Candidate]) -> str:
+        """Why it cannot join these rules, of which the first is the best; or ""."""
+        if not self.validate.beats_chance(candidate):
+            return "a rule does no better than chance"
+        if rules and not self.validate.keeps_up(candidate, rules[0], self.tolerance):
+            return LESS_ACCURATE
+        return "two rules read one signal" * any(self.one_signal(r, candidate) for r in rules)
+
+    def _sorted(
+        self,
+        candidates: list[Candidate],
+        unsuspected: Candidate | None,
+        found: Selection,
+        most: int,
+    ) -> Selection:
+        candidates.sort(
+            key=lambda each: (
+                -round(each.quality, 2),
+                len(each.inputs),
+                -round(each.quality, 3),
+                each.inputs,
+            )
+        )
+        chosen = Selection(stand_ins=found.stand_ins)
+        for candidate in candidates:
+            objection = chosen.objections[candidate] = self.objection(candidate, chosen.rules)
+            twins = [
+                each
+                for each in chosen.rules + chosen.partial
+                if self.one_signal(each, candidate)
+                and self.validate.keeps_up(candidate, each, self.tolerance)
+            ]
+            if not objection and len(chosen.rules) < most:
+                chosen.rules.append(candidate)
+            elif twins and candidate is not unsuspected:
+                chosen.stand_ins.setdefault(twins[0], []).append(
+                    (twins[0].columns, candidate.columns)
+                )
+            elif candidate is unsuspected or (
+                len(chosen.partial) < MOST_PARTIAL and self._worth_reading(candidate)
+            ):
+                chosen.partial.append(candidate)
+        return chosen
+
+    def _reading(self, candidate: Candidate) -> Floats:
+        """Its outputs; or its one number, as a sure rule's outputs hide how that varies."""
+        if len(candidate.inputs) == 1 and not self.validate.named(candidate.inputs[0]):
+            return read_inputs(self.validate.sample.x, candidate.inputs)[:, 0]
+        return support(candidate.raw, self.validate.strata)
+
+    def _worth_reading(self, candidate: Candidate) -> bool:
+        """A tenth of the way from chance to perfect. In many rows, far less can be significant."""
+        chance = self.validate.target.chance
+        return self.validate.score(candidate).value > chance + (1 - chance) / 10
+
+    def offer(self, pool: Sequence[Input]) -> list[Input]:
+        """As much of the pool as one model can take."""
+        columns = self.survey.strongest(each[0] for each in pool if len(each) == 1)
+        return [each for each in pool if len(each) > 1 or each[0] in columns]
+
+    def _families(self, pool: list[Input]) -> Iterator[list[Input]]:
+        """Sets of columns with no tie between them. One model on all would blur their rules."""
+        sets = (
+            families(self.survey.tied, [each[0] for each in pool if len(each) == 1]) if pool else []
+        )
+        sets.sort(key=lambda columns: (len(columns) == 1, -self.survey.quality[columns].max()))
+        for columns in sets[:MOST_RULES] if len(sets) > 1 else []:
+            # A column that trails far behind on its own needs no second look.
+            if (
+                len(columns) > 1
+                or self.survey.quality[columns[0]] > self.survey.quality.max() - 0.1
+            ):
+                yield self.offer([each for each in pool if set(each) <= set(columns)])
+
+    def _ladder(self, pool: list[Input], found: Selection) -> Iterator[Candidate]:
+        """The best short model, then the best on the columns that are left, and so on."""
+        while pool and (rung := fewest(self.offer(pool), self.survey, SLACK * self.tolerance)):
+            found.stand_ins[rung] = list(self._swaps(rung, pool))
+            yield rung
+            pool = self._without(pool, rung, found)
+
+    def _swaps(self, rule: Candidate, pool: list[Input]) -> Iterator[tuple[list[int], list[int]]]:
+        """Spare columns that are like one of the rule's, and tell as much alone."""
+        likeness, taken = self.survey.likeness, {*rule.columns, *self.validate.sample.kept}
+        own = [each[0] for each in rule.inputs if len(each) == 1]
+        spare = [each[0] for each in pool if len(each) == 1 and each[0] not in taken]
+        pairs = [(max(own, key=lambda i: likeness[i, j]), j) for j in spare] if own else []
+        for i, j in sorted(pairs, key=lambda pair: -likeness[pair]):
+            # In a longer rule, only a near-copy is sure to fit in with the other columns.
+            alike = likeness[i, j] > (ONE_SIGNAL if len(rule.inputs) == 1 else NEAR_COPY)
+            if alike and self.survey.quality[j] > self.survey.quality[i] - self.tolerance:
+                yield [i], [j]
+
+    @staticmethod
+    def _without(pool: list[Input], rule: Candidate, found: Selection) -> list[Input]:
+        gone = set(rule.columns).union(*(new for _, new in found.stand_ins.get(rule, [])))
+        return [each for each in pool if gone.isdisjoint(each)]
+
+    def _repacked(
+        self, rungs: list[Candidate], best: Candidate, most: int, found: Selection
+    ) -> list[Candidate]:
+        """After a near miss, the same columns shared out among more rules; or none.
+
+        Under a noisy target that would only trade one good rule for several poorer blends.
+        """
+        if best.quality < 1 - 2 * self.tolerance:
+            return []
+        count = sum(self.validate.keeps_up(each, best, self.tolerance) for each in rungs)
+        if not 0 < count < len(rungs) or rungs[count].quality < NEARLY_EXACT - 2 * self.tolerance:
+            return []
+        inputs, rules = [each for rung in rungs for each in rung.inputs], []
+        for size in range(count + 1, min(most, len(inputs)) + 1):
+            more = shared_out(inputs, size, self.validate, best, self.tolerance)
+            if not more or any(self.one_signal(*pair) for pair in combinations(more, 2)):
+                break
+            rules = more
+            if sum(len(each.inputs) for each in rules) * (size + 1) / size > len(inputs):
+                break  # too few columns are left for another
+        for rule in rules:
+            inputs = self._without(inputs, rule, Selection())
+        return rules and [*rules, *islice(self._ladder(inputs, found), MOST_PARTIAL)]

@@ -1,0 +1,152 @@
+"""The one way in which a set of inputs is scored, and the model that it gives in the end."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, partial
+from math import comb, log
+
+import numpy as np
+
+from rulesplit.arrays import Floats
+from rulesplit.encoders.tables import Input, read_inputs
+from rulesplit.find.search import boosting, smooth
+from rulesplit.find.search.dependence import correlations, effect, without_trend
+from rulesplit.find.search.rule_set import Function
+from rulesplit.find.search.sample import Sample
+from rulesplit.find.search.scores import NEARLY_EXACT, Score, Scorer, critical
+from rulesplit.find.search.targets import Target
+from rulesplit.seeds import derive_seed
+
+MOST_SMOOTH = 60  # inputs times outputs
+DOUBT = 0.004  # the most quality that is forgiven as luck, or much would pass in a small table
+FEW_GAPS = 0.05  # of a column. A smooth model takes them for middling values
+MODELS = 5  # about so many are tried on a set of inputs, and the best is kept
+CLOSE = 0.03  # in quality. A smooth model that trails the trees by more will not be saved by curves
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A possible rule.
+
+    Attributes:
+        inputs: what it reads, strongest first.
+        raw: its output for each row of the sample when held out, or NaN if that row never was.
+        quality: see `Scorer.quality`.
+        fit: makes the final model from the values of the inputs and the target's design.
+        sharing: whether it comes from local independence training.
+    """
+
+    inputs: tuple[Input, ...]
+    raw: Floats
+    quality: float
+    fit: Callable[[Floats, Floats], Function]
+    sharing: bool = False
+
+    @property
+    def columns(self) -> list[int]:
+        return list(dict.fromkeys(i for each in self.inputs for i in each))
+
+
+class Validator:
+    """Cross-validates sets of inputs on one sample, each only once."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.target = sample, sample.target
+        self.design, self.strata = self.target.design(sample.y), self.target.strata(sample.y)
+        self.scorer = Scorer(self.target, sample.y, sample.folds.fold, sample.folds.group)
+        self._binned, self._validated = cache(self._bin), cache(self._validate)
+
+    def __call__(self, inputs: Iterable[Input]) -> Candidate:
+        """Boosted trees on these inputs, or a smooth model if that does better."""
+        return self._validated(tuple(sorted(inputs)))
+
+    def named(self, each: Input) -> bool:
+        return self.sample.columns[each[0]].kind == "category"
+
+    def likeness(self, values: Floats, by_fold: bool = False) -> Floats:
+        """Rank correlations of these columns, given the target."""
+        folds = self.sample.folds
+        strata = self.strata * len(folds.train) + folds.fold if by_fold else self.strata
+        return correlations(without_trend(values, self.sample.y, self.target), strata)
+
+    def scoring(self, candidate: Candidate) -> tuple[Scorer, Floats]:
+        """A scorer for the rows that were held out from it, and its outputs for them."""
+        rows = ~np.isnan(candidate.raw[:, 0])
+        return self.scorer if rows.all() else self.scorer.only(rows), candidate.raw[rows]
+
+    def score(self, candidate: Candidate) -> Score:
+        scorer, raw = self.scoring(candidate)
+        return scorer.score(raw)
+
+    def gap(self, candidate: Candidate, best: Candidate) -> tuple[float, float]:
+        scorer, raw = self.scoring(candidate)
+        return scorer.gap(raw, best.raw[~np.isnan(candidate.raw[:, 0])])
+
+    def keeps_up(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
+        """Whether it trails by at most `tolerance`, plus one standard error."""
+        gap, error = self.gap(candidate, best)
+        return gap <= tolerance + min(error, DOUBT)
+
+    def beats_chance(self, candidate: Candidate) -> bool:
+        """By more than the luckiest set of as many columns would."""
+        scorer, raw = self.scoring(candidate)
+        tries = (
+            MODELS * comb(len(self.sample.columns), len(candidate.columns)) * len(candidate.columns)
+        )
+        return candidate.quality > 0.5 and scorer.evidence(raw) > critical(log(tries))
+
+    def _bin(self, each: Input) -> boosting.Binned:
+        return boosting.Binned.of(read_inputs(self.sample.x, [each])[:, 0], self.named(each))
+
+    def _validate(self, inputs: tuple[Input, ...]) -> Candidate:
+        folds, seed = self.sample.folds, derive_seed(self.sample.seed, "boosting")
+        if not inputs:
+            raw = effect(np.zeros(len(folds.fold)), True, self.design, self.target, folds)
+            shape = next(smooth.shapes(self.sample.x[:, :0]))
+            return Candidate(
+                (), raw, 0.5, partial(smooth.fit_smooth, shape, target=self.target, ridge=1e-6)
+            )
+        problem = self.design, self.target, folds.train, folds.fold
+        raw, gains, rounds = boosting.cross_validate(
+            list(map(self._binned, inputs)), *problem, seed
+        )
+        inputs = tuple(inputs[i] for i in np.argsort(-gains, kind="stable"))
+        named = list(map(self.named, inputs))
+        fit = partial(_fit_trees, named, self.target, rounds, len(raw), seed)
+        best = Candidate(inputs, raw, self.scorer.quality(raw), fit)
+
+        values = read_inputs(self.sample.x, inputs)
+        if (
+            any(named)
+            or np.isnan(values).mean(0).max() > FEW_GAPS
+            or len(inputs) * raw.shape[1] > MOST_SMOOTH
+        ):
+            return best
+        for shape in smooth.shapes(values):
+            # Bumps cost the most, and pay only where there is little noise.
+            if shape.degree > 2 and not NEARLY_EXACT < best.quality < 0.998:
+                break
+            for raw, ridge in smooth.cross_validate(shape, values, *problem):
+                quality = self.scorer.quality(raw)
+                if quality > best.quality:
+                    refit = partial(smooth.fit_smooth, shape, target=self.target, ridge=ridge)
+                    best = Candidate(inputs, raw, quality, refit)
+                if quality < max(0.85, best.quality - CLOSE):
+                    break
+        return best
+
+
+def _fit_trees(
+    named: list[bool],
+    target: Target,
+    rounds: int,
+    searched: int,
+    seed: int,
+    values: Floats,
+    design: Floats,
+) -> boosting.Trees:
+    """More rows than were `searched` bear more rounds."""
+    inputs = [boosting.Binned.of(*pair) for pair in zip(values.T, named, strict=True)]
+    return boosting.fit_trees(
+        inputs, design, target, rounds * (len(values) / searched) ** 0.4, seed
+    )

@@ -1,1 +1,0 @@
-"""The scikit-learn estimators, and the folders that they are saved in."""

@@ -1,1 +1,0 @@
-"""One run from start to end: its folder, lock, scores, loggers and sweep record."""

@@ -1,1 +1,0 @@
-"""Proposing, validating and selecting the rules of a table."""

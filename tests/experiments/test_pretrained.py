@@ -1,0 +1,112 @@
+"""`train` on images and texts, through small untrained encoders."""
+
+import gzip
+import struct
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from rulesplit.data import benchmarks
+
+QUICK = "model.steps=30", "model.attempts=1", "trainer.progress_bar=false", "hydra.run.dir=r"
+SMALL = "data.labelled_rows=40", "data.unlabelled_rows=40", "data.test_rows=20"
+
+
+@pytest.fixture
+def collections(cli):
+    """Noise, in the layouts of CIFAR-10's binary version, of MNIST, and of a table of reviews."""
+    rng = np.random.default_rng(0)
+    Path("c").mkdir()
+    records = rng.integers(256, size=(600, 3073), dtype=np.uint8)
+    records[:, 0] = np.arange(600) % 10
+    Path("c/data_batch_1.bin").write_bytes(records.tobytes())
+    images, labels = rng.integers(256, size=(90, 28, 28)), np.arange(90) % 9
+    for name, values in {"images-idx3": images, "labels-idx1": labels}.items():
+        header = struct.pack(f">I{values.ndim}I", 0x800 + values.ndim, *values.shape)
+        Path(f"c/train-{name}-ubyte.gz").write_bytes(
+            gzip.compress(header + values.astype("u1").tobytes())
+        )
+    rows = [
+        (f"{m} {s} {'good ' * i}{i}", m, s)
+        for m in ("good", "bad")
+        for s in ("food", "phone")
+        for i in range(40)
+    ]
+    pd.DataFrame(rows * 2, columns=["text", "sentiment", "site"]).to_csv(
+        "c/reviews.csv", index=False
+    )
+    return "data.cifar=c", "data.mnist=c", "data.fashion=c", "data.sentences=c/reviews.csv"
+
+
+@pytest.mark.parametrize("name", benchmarks.BENCHMARKS)
+def test_a_benchmark_has_its_rates_and_no_source_in_two_splits(collections, name):
+    plan = benchmarks.Plan(0.1, 0.75, 40, 40, 20, seed=0)
+    splits = benchmarks.BENCHMARKS[name][0](
+        plan, lambda key: Path("c", "reviews.csv" * (key == "sentences"))
+    )
+    assert [np.ptp(each.labels, axis=1).mean() for each in splits.values()] == [0.5, 0.25, 0.1]
+    sources = [
+        {*each.items}
+        if name == "reviews"
+        else {i.tobytes() for pair in each.items.pairs for i in pair}
+        for each in splits.values()
+    ]
+    assert len(set().union(*sources)) == sum(map(len, sources))
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "rules"),
+    [
+        ("dominoes", "timm", ["photo", "top"]),
+        ("clothes", "timm", ["object", "scene"]),
+        ("reviews", "bert", ["sentiment", "site"]),
+    ],
+)
+def test_a_benchmark_is_scored_and_shows_where_members_disagree(
+    cli, metrics, collections, tiny_models, name, model, rules
+):
+    command = "train", f"experiment={name}", f"encoder.name={tiny_models / model}", "model=divdis"
+    status, _, err = cli(*command, *collections, *SMALL, *QUICK)
+    assert status == 0, err
+    assert list(metrics("r")["worst_group"]) == rules
+    assert metrics("r")["encoder"]["name"] == str(tiny_models / model)
+    page = Path("r/report.html").read_text("utf-8")
+    assert ("Member 1: " if name == "reviews" else "surest of different classes") in page
+    assert "Skipped" in cli(*command, *collections, *SMALL, *QUICK)[1]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ("dominoes data.mix=1.5", "mix must be from 0 to 1"),
+        ("dominoes data.cifar=null", "give data.cifar=PATH, or data.download=true"),
+        ("dominoes data.unlabelled_rows=900", "photos of a class, but one has 60"),
+        ("reviews data.mix=0 data.unlabelled_rows=60", "cannot supply 60 unlabelled rows at mix=0"),
+        ("backgrounds +data.top=digits", "unknown setting data.top"),
+    ],
+)
+def test_what_the_data_cannot_supply_is_a_short_error(cli, collections, overrides, cause):
+    status, _, err = cli("train", *collections, *SMALL, *QUICK, *f"experiment={overrides}".split())
+    assert (status, cause in err, len(err.splitlines())) == (1, True, 2)
+
+
+def test_waterbirds_metadata_works_as_it_is(cli, metrics, tiny_models):
+    rng, rows = np.random.default_rng(0), []
+    Path("birds/001.Albatross").mkdir(parents=True)
+    for i in range(36):
+        name = f"001.Albatross/{i}.jpg"
+        Image.fromarray(rng.integers(256, size=(40, 30, 3), dtype=np.uint8)).save(f"birds/{name}")
+        rows.append((i + 1, name, i % 2, i // 12, i // 2 % 2, "/o/ocean/1.jpg"))
+    columns = ["img_id", "img_filename", "y", "split", "place", "place_filename"]
+    pd.DataFrame(rows, columns=columns).to_csv("birds/metadata.csv", index=False)
+    command = "train", "experiment=manifest", "data.path=birds/metadata.csv", *QUICK
+    status, _, err = cli(*command, f"encoder.name={tiny_models / 'timm'}")
+    assert status == 0, err
+    result = metrics("r")
+    assert (list(result["worst_group"]), result["unlabelled_rows"]) == (["y", "place"], 12)
+    assert list(result["group_accuracy"]) == [f"y={y}, place={p}" for y in "01" for p in "01"]
+    Path("birds/001.Albatross/3.jpg").unlink()
+    assert "row 4 of birds/metadata.csv names a missing file" in cli(*command, "hydra.run.dir=s")[2]

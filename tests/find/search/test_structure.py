@@ -1,0 +1,114 @@
+"""Rules must hold for new groups and for other times."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rulesplit import RuleSplitClassifier
+from rulesplit.find.search.folds import assign_folds, in_time
+
+
+@pytest.fixture
+def trips(rng, noise):
+    """Nine trips each by 70 lorries, which differ far more than their trips do."""
+    lorry = rng.permutation(np.repeat(np.arange(70), 9))
+    table = noise(70, "abcd").iloc[lorry].reset_index(drop=True) + noise(630, "abcd") / 12
+    return table, lorry, (rng.random(70) < 0.45)[lorry]
+
+
+def test_a_column_that_has_one_label_for_each_value_marks_groups(find, trips, rng):
+    table, lorry, y = trips
+    for names in ([f"L-{i}" for i in lorry], rng.permutation(70)[lorry] + 500):
+        model = find(table.assign(lorry=names), y)
+        assert (model.n_rules_, model.partial_rules_, model.signal_) == (0, [], "none")
+        assert "70 groups: each of the 70 values of `lorry` has one label" in model.structure_[0]
+
+
+def test_groups_that_no_column_names_are_found_among_noise(find, trips, noise):
+    table, _, y = trips
+    model = find(table.join(noise(630, "xy")), y)
+    assert (model.n_rules_, model.findings_.held_out) == (0, "new groups")
+    assert "near-copies" in model.structure_[0]
+    assert model.predict_proba(table.join(noise(630, "xy")))[:, 1] == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_true_rule_survives_its_groups_and_gets_no_second(find, trips, named):
+    table, lorry, _ = trips
+    model = find(table, table.b > 0.1, lorry if named else None)
+    assert [rule.columns for rule in model.rules_ + model.partial_rules_] == [("b",)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curved_rule_on_rows_that_leave_gaps_is_no_memory_of_groups(seed):
+    x = np.random.default_rng(100 + seed).uniform(-1, 1, (3000, 2))
+    x = x[(x.prod(1) > 0) == (x[:, 0] ** 2 > x[:, 1] ** 2)]
+    y, x[:5] = x.prod(1) > 0, np.nan
+    model = RuleSplitClassifier(random_state=100 + seed).fit(x, y)
+    assert (model.structure_, model.n_rules_) == ([], 1)
+
+
+def test_given_groups_are_held_out_even_if_nothing_shows_them(find, rng, noise):
+    ward = rng.integers(12, size=900)
+    table, y = noise(900).assign(paint=[f"colour {i}" for i in ward]), ward % 2 == 0
+    assert find(table, y).n_rules_ == 1
+    assert find(table, y, ward).n_rules_ == 0
+    assert find(table, table.a > 0, ward % 3).rules_[0].columns == ("a",)
+    with pytest.raises(ValueError, match="one group"):
+        find(table, y, ward * 0)
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_drifting_columns_make_no_rule_and_a_true_one_still_holds(find, rng, noise, dated):
+    table, y = noise(1500).cumsum(), np.repeat(rng.random(30) < 0.5, 50)
+    table["d"] = np.sin(np.arange(1500) / 9) + rng.normal(0, 0.1, 1500)
+    rows = np.arange(1500)
+    if dated:
+        table["when"], rows = pd.date_range("2001", periods=1500), rng.permutation(rows)
+    table = table.iloc[rows]
+    model = find(table, y[rows])
+    assert (model.n_rules_, model.findings_.held_out) == (0, "earlier or later rows")
+    assert [rule.columns for rule in find(table, table.d > 0).rules_] == [("d",)]
+
+
+@pytest.mark.parametrize("key", ["a", "y"])
+def test_a_table_that_is_merely_sorted_is_not_in_time_order(find, noise, key):
+    table = noise(900).eval("b = a + b / 4").eval("y = a + c > 0").sort_values([key, "a"])
+    model = find(table.drop(columns="y"), table.y)
+    assert (model.structure_, model.rules_[0].score.value > 0.99) == ([], True)
+
+
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_oversampled_noise_has_no_rule_even_with_new_row_numbers(find, rng, levels):
+    table, rare = pd.DataFrame(rng.integers(levels, size=(500, 6))), np.arange(500) < 45
+    rows = np.r_[45:500, rng.integers(45, size=455)]
+    table = table.add_prefix("q").iloc[rows].assign(id=rng.permutation(910))
+    model = find(table, rare[rows])
+    assert (model.n_rules_, model.findings_.held_out) == (0, "new groups")
+    assert model.findings_.n_searched == 910
+
+
+def test_repeated_products_keep_their_rule(find, rng):
+    shelf = pd.DataFrame({"cold": rng.random(45) < 0.5, "weight": rng.random(45)})
+    shelf["maker"] = rng.choice(list("abcdefghij"), 45)
+    table = shelf.iloc[rng.integers(45, size=1400)]
+    [rule] = find(table, table.cold ^ (rng.random(1400) < 0.1)).rules_
+    assert (rule.columns, rule.held_out_accuracy) == (("cold",), pytest.approx(0.9, abs=0.03))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_group_is_on_both_sides_of_a_fold_and_each_fold_has_each_class(seed):
+    rng = np.random.default_rng(seed)
+    group = np.unique(rng.integers(60, size=400), return_inverse=True)[1]
+    label = (group < 7) * 1
+    folds = assign_folds(group, label, rng)
+    for i, train in enumerate(folds.train):
+        assert set(group[train]).isdisjoint(group[folds.fold == i])
+        assert set(label[folds.fold == i]) == {0, 1}
+
+
+def test_training_keeps_its_distance_from_the_stretch_that_is_held_out(rng):
+    design, times = np.repeat(rng.random((50, 1)) < 0.5, 20, axis=0) * 1.0, np.arange(1000)
+    folds, _ = in_time({"day": (times, True)}, times, design, design)
+    for i, train in enumerate(folds.train):
+        assert np.abs(times[train, None] - times[folds.fold == i]).min() > 15
