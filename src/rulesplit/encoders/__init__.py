@@ -1,1 +1,1 @@
-"""From raw things to the numbers that a rule reads."""
+"""Encoding tables, images and texts as the numbers that rules take as input."""

@@ -1,4 +1,4 @@
-"""Embeddings that were computed before, found by the content that they came from."""
+"""An on-disk cache of embeddings, keyed by a hash of each item's content."""
 
 import hashlib
 import io
@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import PARTIAL, write_atomically
 
-SHARD = 1024  # items in a file, which is the most work that a kill can cost
+SHARD = 1024  # items in a file, which is the most work lost if a job is killed
 Embeddings = NDArray[np.float32]
 
 
 def cached_features(
     folder: Path, keys: Sequence[str], encode: Callable[[list[int]], Embeddings]
 ) -> Embeddings:
-    """A row for each key. `encode` gets the positions of those that `folder` lacks.
+    """Return an embedding for each key, calling `encode` on the positions that `folder` lacks.
 
-    Files are written once and whole. Jobs take turns to encode, so none repeats another's work.
+    Files are written once, atomically. A lock keeps concurrent jobs from repeating work.
     """
     found: dict[str, Embeddings | None] = dict.fromkeys(keys)
     if _look_up(folder, found):  # without the lock, so that a full cache may be read-only

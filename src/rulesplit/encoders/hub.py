@@ -18,7 +18,7 @@ _WANTED: dict[str, Any] = {  # no pickles and no code
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """`revision` is the hub's commit, or else a checksum of the folder's files."""
+    """A pretrained model on disk. `revision` is the hub's commit, or a local folder's checksum."""
 
     name: str
     revision: str
@@ -30,7 +30,7 @@ class ModelFiles:
         return "pretrained_cfg" in self.config
 
     def native_size(self) -> tuple[list[int], bool]:
-        """The [height, width] that it was trained at, and whether it should be given no other."""
+        """Return the model's input [height, width], and whether images must have that size."""
         if self.is_timm:
             config = self.config["pretrained_cfg"]
             return config["input_size"][1:], config.get("fixed_input_size", False)
@@ -40,7 +40,7 @@ class ModelFiles:
 
 
 def find_model(name: str, revision: str | None = None) -> ModelFiles:
-    """The network is used only if the model is not here yet, and that is said first."""
+    """Locate a model's files. If they are not on disk yet, say so and download them."""
     if absent := [module for module in ("timm", "transformers") if not find_spec(module)]:
         raise RuleSplitError(
             f"pretrained encoders need {absent[0]}: "
@@ -66,7 +66,7 @@ def find_model(name: str, revision: str | None = None) -> ModelFiles:
 
 
 def _hub_name(name: str) -> str:
-    """timm's own names, such as resnet18, stand for its repositories."""
+    """Translate a timm name, such as resnet18, to its repository on the hub."""
     if "/" in name:
         return name
     import timm

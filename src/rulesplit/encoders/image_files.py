@@ -1,4 +1,4 @@
-"""Image files as people save them, read as the picture that a viewer would show."""
+"""Reading image files as a viewer would show them, with orientation and transparency applied."""
 
 import warnings
 from pathlib import Path

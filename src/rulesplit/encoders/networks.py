@@ -17,7 +17,7 @@ MOST_TOKENS = 256  # of a text. The rest is not read
 
 
 def image_network(files: ModelFiles, device: str) -> Callable[[Sequence[Image.Image]], Tensor]:
-    """A batch's images must be of one size."""
+    """Load a model as a function from a batch of images, all of one size, to their features."""
     with _loading(files, "images"):
         if files.is_timm:
             import timm
@@ -49,7 +49,7 @@ def image_network(files: ModelFiles, device: str) -> Callable[[Sequence[Image.Im
 
 
 def text_network(files: ModelFiles, device: str) -> Callable[[Sequence[str]], Tensor]:
-    """A text's features are the mean of its tokens'."""
+    """Load a model as a function from a batch of texts to their mean-pooled token embeddings."""
     with _loading(files, "texts"):
         from transformers import AutoTokenizer
 

@@ -1,4 +1,4 @@
-"""A few readable columns for each image or text, in which simple shortcuts show."""
+"""The "plain columns": simple, readable statistics of an image or text that reveal shortcuts."""
 
 import hashlib
 import re
@@ -24,7 +24,7 @@ _CORNERS = {
 
 
 def image_columns(path: Path) -> tuple[dict[str, Any], str]:
-    """The columns, in pixels or from 0 to 255; and a checksum that copies of the picture share."""
+    """Return an image's statistics, in pixels or from 0 to 255, and a hash to find duplicates."""
     width, height, kind = image_header(path)
     image = read_image(path, WORKING_SIZE)
     image.thumbnail(WORKING_SIZE)
@@ -61,7 +61,7 @@ def image_columns(path: Path) -> tuple[dict[str, Any], str]:
         measures[f"{name}_corner_colour"] = turned[1][around].max()
         measures[f"{name}_corner_edges"] = turned[2][around].max()
     table: dict[str, Any] = {"width": width, "height": height, "shape": round(width / height, 2)}
-    # Digits say little, but IMG_0042 and scan-7 come from different places.
+    # Keep the name's pattern without its digits: IMG_0042 and scan-7 come from different sources.
     table |= {
         "format": kind,
         "name": re.sub(r"\d+", "#", path.stem.encode("ascii", "replace").decode()),
@@ -87,7 +87,7 @@ def words_of(text: str) -> set[str]:
 
 
 def telling_words(texts: Sequence[str], y: Ints) -> tuple[str, ...]:
-    """The words that most depend on the class, beyond what so many words would by chance.
+    """Select the words most associated with the class, by Bonferroni-corrected χ² tests.
 
     >>> telling_words(["a fine day", "a poor day"] * 20, np.tile([0, 1], 20))
     ('fine', 'poor')
@@ -111,7 +111,7 @@ def telling_words(texts: Sequence[str], y: Ints) -> tuple[str, ...]:
 
 
 def text_columns(texts: Sequence[str], words: Sequence[str]) -> pd.DataFrame:
-    r"""Length, case and punctuation, and whether each of `words` is there.
+    r"""Tabulate each text's length, case and punctuation, and which of `words` it has.
 
     An accent counts the same, joined to its letter or not:
 

@@ -1,4 +1,4 @@
-"""A frozen pretrained model that turns images or texts into rows, once."""
+"""A frozen pretrained model that embeds images or texts, with a cache."""
 
 import hashlib
 import json
@@ -21,13 +21,13 @@ from rulesplit.errors import RuleSplitError, require_count, require_text
 
 DEFAULTS = {"images": "timm/resnet18.a1_in1k", "texts": "sentence-transformers/all-MiniLM-L6-v2"}
 SMALLEST_SIDE = 96  # to which small images are enlarged
-VERSION = 1  # of the way features are computed
+VERSION = 1  # of the feature computation; part of the cache key
 
 Item = Path | NDArray[np.uint8] | str  # an image file, RGB pixels, or a text
 
 
 def digest(item: Item) -> str:
-    """Names an item by its content."""
+    """Hash an item's content, as its key in the cache."""
     if isinstance(item, Path):
         with item.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
@@ -74,7 +74,7 @@ class Pretrained:
         self.kind = ""
 
     def settle(self, items: Sequence[Item]) -> dict[str, Any]:
-        """Choose what was left open, for items like these. Return all that decides the features."""
+        """Choose defaults that suit these items. Return the settings that fix the features."""
         if not self.kind:
             self.kind = "texts" if isinstance(items[0], str) else "images"
             files = self._files

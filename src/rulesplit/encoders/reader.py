@@ -13,17 +13,17 @@ from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.listings import Listing, plain_text
 
-NAMED = 10  # damaged files
+NAMED = 10  # the most damaged files that the notes name
 
 
 @dataclass(frozen=True)
 class ItemReader:
-    """How a model reads its `kind` of item, images or texts. It holds no item.
+    """How a model turns its `kind` of item, images or texts, into a table. It stores no item.
 
     Attributes:
-        column: of the user's table, or None for a folder.
-        words: those that have a plain column.
-        encoder: its name, revision and size, if the rules read its features.
+        column: the column of the user's table that lists the items, or None for a folder.
+        words: the words that each have a `has_word_` column.
+        encoder: the encoder's name, revision and size, if the rules read its features.
     """
 
     kind: str
@@ -32,7 +32,7 @@ class ItemReader:
     encoder: dict[str, Any] | None = None
 
     def table(self, items: Sequence[Any], device: str = "cpu") -> pd.DataFrame:
-        """A row for each path or text."""
+        """Compute the rules' inputs, with a row for each path or text."""
         if (
             isinstance(items, str | Path)
             or not all(isinstance(i, str | Path) for i in items)
@@ -53,7 +53,7 @@ def feature_table(features: Any) -> pd.DataFrame:
 
 
 def readable(listing: Listing) -> tuple[Listing, pd.DataFrame]:
-    """The images that can be decoded, each with its `content`; and their plain columns."""
+    """Drop damaged images. Return the listing, with `content` hashes, and the plain columns."""
     rows, kept, contents, damaged = [], [], [], []
     for place, path in enumerate(listing.items):
         try:
@@ -65,7 +65,8 @@ def readable(listing: Listing) -> tuple[Listing, pd.DataFrame]:
         kept.append(place)
         contents.append(content)
     notes = [f"A damaged image was skipped: {name}" for name in damaged[:NAMED]]
-    notes += [f"And {len(damaged) - NAMED:,} more."] * (len(damaged) > NAMED)
+    if len(damaged) > NAMED:
+        notes.append(f"And {len(damaged) - NAMED:,} more.")
     if not kept:
         raise RuleSplitError(f"every image is damaged, such as {damaged[0]}")
     table = listing.rows.iloc[kept].assign(content=contents)

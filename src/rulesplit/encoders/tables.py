@@ -14,14 +14,14 @@ from rulesplit.tables.schema import Column, as_text, encode
 from rulesplit.tables.sizes import FEWEST_ROWS, MOST_COLUMNS, require_size
 from rulesplit.tables.summary import CROWD
 
-MANY = 20  # values. A column with more may name individuals, and one with fewer names kinds
+MANY = 20  # distinct values, above which a column may be an id and not a category
 MOST_LEVELS = 250
 LONGEST_PREFIX = 16
 INDIVIDUALS = "id|key|index|row|no|nr|number|subject|patient|participant|user|customer"
 IDENTIFYING = re.compile(rf"(?i:(^|[\W_])({INDIVIDUALS}))$|[a-z](Id|ID)$|^Unnamed")
 
-# The position of a column; or of two, for the first less the second. A column less itself is 0
-# or missing, so it stands for the column's gaps.
+# An input is (i,) for column i, or (i, j) for column i minus column j. (i, i) is 0 or missing,
+# so it serves as the column's missingness indicator.
 Input = tuple[int, ...]
 
 
@@ -30,7 +30,8 @@ class NothingToLearnError(RuleSplitError):
 
 
 def read_inputs(x: Floats, inputs: Sequence[Input]) -> Floats:
-    """
+    """Compute a rule's inputs from encoded rows: single columns, or differences of two.
+
     >>> read_inputs(np.array([[5.0, 3.0]]), [(1,), (0, 1)]).tolist()
     [[3.0, 2.0]]
     """
@@ -39,7 +40,7 @@ def read_inputs(x: Floats, inputs: Sequence[Input]) -> Floats:
 
 
 def table_columns(table: pd.DataFrame) -> list[Column]:
-    """Every column, with one-hot sets as one, and with all of its levels."""
+    """Describe every column with all of its levels, merging each one-hot set into a category."""
     columns = describe_columns(table)
     try:
         return merge_one_hots(encode(columns, table), columns)
@@ -48,7 +49,7 @@ def table_columns(table: pd.DataFrame) -> list[Column]:
 
 
 def with_common_levels(column: Column, table: pd.DataFrame, prefix: int | None = None) -> Column:
-    """A category with only the levels that several rows have. The others count as one."""
+    """Keep only a category's frequent levels. The rare ones are pooled into one."""
     if column.kind != "category" or column.parts:
         return column
     counts = table[column.name].value_counts()
@@ -60,7 +61,7 @@ def with_common_levels(column: Column, table: pd.DataFrame, prefix: int | None =
 def with_best_prefix(
     column: Column, table: pd.DataFrame, worth: Callable[[Floats], float]
 ) -> Column:
-    """Text read by its first characters, if their codes are clearly `worth` more."""
+    """Group a text column by its first characters, if `worth` scores that clearly higher."""
     best, most = column, worth(column.read(table))
     for length in range(1, LONGEST_PREFIX + 1):
         option = with_common_levels(column, table, length)
@@ -76,14 +77,14 @@ def with_best_prefix(
 
 
 def is_constant(codes: Floats) -> bool:
-    """A spread of a few units in the last place is rounding, as in 0.1 + 0.2 against 0.3."""
+    """Whether a column is empty, or constant up to rounding error (0.1 + 0.2 against 0.3)."""
     return bool(np.isnan(codes).all() or np.ptp(codes) <= 4 * np.spacing(abs(codes[0])))
 
 
 def identifies(column: Column, codes: Floats, places: Ints, rows: int) -> bool:
-    """Whether it numbers or names individuals, to judge by its name or by how it counts.
+    """Whether a column looks like an id, by its name or because its values are a counter.
 
-    `codes` are those at these `places` of a table that has so many `rows`.
+    `codes` are its values at the positions `places`, in a table of `rows` rows.
     """
     distinct = np.unique(codes[~np.isnan(codes)])
     if not isinstance(column.name, str) or column.kind not in ("number", "category"):

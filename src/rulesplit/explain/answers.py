@@ -17,15 +17,15 @@ from rulesplit.tables.frames import as_pandas, in_form_of
 
 @dataclass(frozen=True, repr=False)
 class Explanations:
-    """One answer for each row. Where none was found, the counterfactual is the row itself."""
+    """A counterfactual for each row. Where none was found, it is the row itself."""
 
     counterfactuals: Table  # shaped and typed like the rows
     found: Flags
-    reasons: list[str]  # why not, or ""
+    reasons: list[str]  # why none was found, or ""
     labels: NDArray[Any]
     new_labels: NDArray[Any]
     queries: NDArray[np.int_]  # rows that the model was asked about, for all answers together
-    moves: Floats  # (rows, columns), in spreads
+    moves: Floats  # (rows, columns), in standard deviations
     before: pd.DataFrame
     after: pd.DataFrame
     sets: dict[int, list[int]]  # the places of each one-hot set, whose move is under its first
@@ -33,16 +33,16 @@ class Explanations:
 
     @property
     def l2(self) -> Floats:
-        """Each answer's distance in spreads, or NaN."""
+        """Each counterfactual's distance in standard deviations, or NaN if none was found."""
         return np.where(self.found, np.linalg.norm(self.moves, axis=1), np.nan)
 
     @property
     def l0(self) -> Floats:
-        """The number of columns that each answer changes, or NaN."""
+        """The number of columns that each counterfactual changes, or NaN if none was found."""
         return np.where(self.found, (self.moves != 0).sum(1), np.nan)
 
     def table(self, row: int = 0) -> pd.DataFrame:
-        """Feature, from, to and move for the row at this position, with the largest move first."""
+        """Tabulate the changes to the row at this position, with the largest first."""
         lines = []
         moved = sorted(
             np.flatnonzero(self.moves[row]).tolist(), key=lambda i: -abs(self.moves[row, i])
@@ -79,7 +79,7 @@ class Explanations:
 
 
 def like(rows: Table, after: pd.DataFrame, changed: Flags, by_name: bool) -> Table:
-    """`rows` with the changed cells of `after`. A dtype gives way only if it cannot hold them."""
+    """Copy `rows` with the changed cells of `after`, keeping each dtype that can hold them."""
     if hasattr(rows, "to_pandas"):
         return in_form_of(rows, like(as_pandas(rows), after, changed, by_name))
     if isinstance(rows, pd.Series):

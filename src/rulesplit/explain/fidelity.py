@@ -38,9 +38,9 @@ class LocalSurrogate:
 
     @property
     def weights(self) -> pd.DataFrame:
-        """Log-odds for each spread of a number, or for a level: one column for each class shown.
+        """The coefficients, in log-odds per standard deviation or per level, by class.
 
-        Of two classes, the second is shown. A constant surrogate has none.
+        With two classes, only the second has a column. A constant surrogate has no columns.
         """
         names = [c.name for c in self.space.columns if c.levels is None]
         names += [
@@ -65,7 +65,7 @@ class LocalSurrogate:
 
 @dataclass(frozen=True)
 class Fidelity:
-    """`table` has a line for each row and radius.
+    """The result of `local_fidelity`. `table` has a line for each row and radius.
 
     `fidelity` is the surrogate's accuracy against the model in that ball, `same_class` the share of
     the ball with the row's own label, and `constant` the accuracy of the best constant guess.
@@ -75,7 +75,7 @@ class Fidelity:
     surrogates: list[PredictFunction]
 
     def plot(self) -> Figure:
-        """The three measures against the radius, as means over the rows."""
+        """Plot the three measures against the radius, as means over the rows."""
         figure = Figure(figsize=(5, 3.4), layout="constrained")
         ax, means = figure.subplots(), self.table.drop(columns="row").groupby("radius").mean()
         ax.plot(means["fidelity"], "o-", label="surrogate")
@@ -94,7 +94,7 @@ def local_surrogates(
     categorical: Iterable[Hashable] = (),
     random_state: int | None = 0,
 ) -> list[LocalSurrogate]:
-    """For each row, a linear model fitted around its nearest boundary point, or else around it."""
+    """Fit a linear surrogate around each row's nearest boundary point, or else the row itself."""
     search = GrowingSpheres(
         predict, reference, categorical=categorical, gamma=0, random_state=random_state
     )
@@ -154,7 +154,7 @@ def local_fidelity(
 def _balls(
     space: Space, centre: pd.DataFrame, radii: Sequence[float], count: int, rng: np.random.Generator
 ) -> Table:
-    """Uniform points of each ball in turn, drawn back into the reference data's ranges."""
+    """Sample uniformly from a ball of each radius, and clip to the reference data's ranges."""
     limits = Limits(Constraints(space), centre)
     gaps = np.nan_to_num(limits.gaps(space.reference[None]), posinf=0, neginf=0)
     farthest = max(np.linalg.norm(gaps, axis=2).max(), 1e-9)

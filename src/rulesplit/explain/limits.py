@@ -1,7 +1,8 @@
-"""What an answer may change, and the map from any proposed move to an allowed, rounded row.
+"""Constraints on counterfactuals, and the projection of a proposed move onto an allowed row.
 
-A move has one entry for each column: spreads for a number, or else a level's position plus one.
-Zero leaves the column alone. Arrays of proposals are shaped (rows, proposals, columns).
+A move has one entry for each column: a step in standard deviations ("spreads") for a number, or
+else a level's position plus one. Zero leaves the column alone. Arrays of proposals are shaped
+(rows, proposals, columns).
 """
 
 from collections.abc import Hashable, Iterable, Mapping
@@ -19,7 +20,7 @@ FARTHEST = 100_000  # days, which is about as far as pandas can count in nanosec
 
 
 class Constraints:
-    """The user's rules, checked against the columns. `GrowingSpheres` describes each."""
+    """The user's constraints, validated against the columns. See `GrowingSpheres` for each."""
 
     def __init__(
         self,
@@ -52,7 +53,7 @@ class Constraints:
 
 
 class Limits:
-    """The constraints as they bear on some conformed rows."""
+    """The bounds and allowed levels of each cell of some rows, which `Space.conform` prepared."""
 
     def __init__(self, constraints: Constraints, rows: pd.DataFrame) -> None:
         space = self.space = constraints.space
@@ -122,7 +123,7 @@ class Limits:
             )
 
     def settle(self, moves: Floats, rows: Any = slice(None)) -> tuple[Floats, Floats]:
-        """The nearest allowed moves, and the values they lead to, rounded as they are shown."""
+        """Project moves onto the constraints, rounded for display. Return (moves, new values)."""
         space, start = self.space, self.start[rows]
         moves = moves * self.free[rows]
         if self.max_changes:
@@ -143,7 +144,7 @@ class Limits:
         return settled, values
 
     def gaps(self, values: Floats, rows: Any = slice(None)) -> Floats:
-        """How far each column is from the row, in spreads."""
+        """The signed distance of `values` from the row in each column, in standard deviations."""
         gaps: Floats = (values - self.x[rows]) / self.space.spread
         levelled = self.space.levelled
         gaps[..., levelled] = (gaps[..., levelled] != 0) * self.space.jump[levelled]
@@ -159,9 +160,9 @@ class Limits:
     def layer(
         self, row: int, inner: float, outer: float, count: int, rng: np.random.Generator
     ) -> Floats:
-        """Moves (1, count, D), uniform between two spheres around a row, over its free columns.
+        """Sample moves (1, count, D) uniformly in a spherical shell, over a row's free columns.
 
-        A column with levels changes where its coordinate is nearer to a jump than to zero.
+        A column with levels changes where its coordinate is over half of its `Axis.jump`.
         """
         free = self.free[row]
         moves = rng.standard_normal((1, count, free.size)) * free
@@ -172,7 +173,7 @@ class Limits:
         return self.with_levels(moves, np.abs(moves) > self.space.jump / 2, rng)
 
     def choices(self) -> Floats:
-        """The number of different answers that each row could have."""
+        """The number of distinct points that the constraints and rounding allow for each row."""
         steps = (self.high - self.low)[:, 0] * self._up / self._down + 1
         for i, allowed in self.allowed.items():
             steps[:, i] = allowed.sum(1) + 1

@@ -1,4 +1,4 @@
-"""Asking the model: its labels are checked, and each row's queries are counted and capped."""
+"""Querying the model: its labels are checked, and each row's queries are counted and capped."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ PredictFunction = Callable[[Table], Any]
 
 
 def labels_of(predict: PredictFunction, rows: Table, name: str = "the predictor") -> NDArray[Any]:
-    """One label for each row, or an error that says what came back."""
+    """Call `predict`, and check that it returns one label for each row."""
     labels = np.asarray(predict(rows))
     if labels.shape == (len(rows), 1):
         labels = labels[:, 0]
@@ -46,7 +46,7 @@ class Oracle:
         return self.budget - self.queries
 
     def table(self, owner: NDArray[np.intp], values: Floats) -> Table:
-        """Values (N, D) of the rows `owner`, as the model takes them."""
+        """Decode values (N, D) into the model's input format. `owner` gives each one's row."""
         limits = self.limits
         return limits.space.decode(limits.rows, owner, values, values != limits.x[owner, 0])
 
@@ -56,7 +56,7 @@ class Oracle:
         return np.asarray(labels.astype(object) == self.target)
 
     def enemies(self, rows: NDArray[np.intp], values: Floats, wanted: Flags | bool = True) -> Flags:
-        """Ask about the wanted `values` (rows, proposals, D) in one call, as far as budgets go."""
+        """Flag the enemies among the wanted `values` (rows, proposals, D), within the budgets."""
         asked = np.broadcast_to(wanted, values.shape[:2])
         asked = asked & (asked.cumsum(1) <= self.left[rows, None])
         enemy = np.zeros(asked.shape, bool)

@@ -10,7 +10,7 @@ SMALLEST = 1e-4  # radius, below which rounding undoes every move
 
 
 def grow_and_select(oracle: Oracle, row: int, rng: np.random.Generator) -> Floats | None:
-    """The values (D,) of an enemy, if one is found."""
+    """Find a near enemy, then undo its needless changes. Return its values (D,), or None."""
     limits, rows = oracle.limits, np.array([row])
 
     def enemies_between(inner: float, outer: float) -> Floats:

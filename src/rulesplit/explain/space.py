@@ -1,4 +1,4 @@
-"""The reference data's columns, and the passage between a user's rows and plain numbers.
+"""The reference data's columns, and the conversion between a user's rows and plain numbers.
 
 What a column holds is decided in `tables`, as it is for the search. Inside, a row is float64: the
 codes of numbers, dates and durations, and for any other column a position in its `levels`.
@@ -20,12 +20,12 @@ from rulesplit.tables.frames import as_pandas, in_form_of
 from rulesplit.tables.kinds import describe_columns, merge_one_hots
 
 Table = Any  # an array or a DataFrame
-ENOUGH_ROWS = 10  # to take a float column's whole numbers, or its two values, as its nature
+ENOUGH_ROWS = 10  # to conclude that a float column is really integer or binary
 
 
 @dataclass(frozen=True)
 class Axis:
-    """How an answer may move along a column.
+    """The range, scale and rounding with which a counterfactual may move along a column.
 
     `spread` is the standard deviation. A change of level counts as `jump` spreads. Of a one-hot
     set, the first column has the set's levels, and the others have none.
@@ -43,7 +43,7 @@ class Axis:
     ordered: bool = True  # whether it may have a range or a direction
 
     def values(self, cells: pd.Series) -> Floats:
-        """The codes of an ordered column. A date counts by its own clock, whatever its zone."""
+        """Encode an ordered column as numbers. A date is taken in local time, without its zone."""
         if self.column.kind == "number":
             return np.asarray(cells.astype("Float64").to_numpy(np.float64, na_value=np.nan))
         return self.column.encode(
@@ -52,8 +52,9 @@ class Axis:
 
 
 class Space:
-    """Text, boolean, `category` and two-valued columns have levels, like those in `categorical`.
+    """The feature space of the reference data, with an `Axis` for each column.
 
+    Text, boolean, `category` and two-valued columns have levels, like those in `categorical`.
     The columns in `alone` are never taken for part of a one-hot set.
     """
 
@@ -107,14 +108,14 @@ class Space:
                 self.columns[places[0]] = Axis(column.name, column, levels=levels, ordered=False)
 
     def positions(self, names: Iterable[Hashable], setting: str) -> list[int]:
-        """Where these columns stand. An array's columns are named by their numbers."""
+        """Look up the positions of these columns. An array's columns are named by their numbers."""
         listed = [names] if isinstance(names, str | int) else list(names)
         if unknown := [name for name in listed if name not in self.names]:
             raise RuleSplitError(f"{setting} names an unknown column: {unknown[0]!r}")
         return [self.names.get_loc(name) for name in listed]
 
     def conform(self, rows: Table) -> pd.DataFrame:
-        """One row or many, with the reference data's columns, order and dtypes."""
+        """Convert one row or many to a frame with the reference data's columns and dtypes."""
         if isinstance(rows := as_pandas(rows), pd.Series):
             rows = rows.to_frame().T.infer_objects()
         if not isinstance(rows, pd.DataFrame) or self.array_dtype is not None:
@@ -146,7 +147,7 @@ class Space:
     ) -> Table:
         """Copies of `rows[owner]` with the changed cells replaced, as the model expects them."""
         if self.array_dtype is not None and self.array_dtype.kind == "f" and not self.sets:
-            # This is quicker, and the same.
+            # A fast path for float arrays, with the same result.
             array = np.where(changed, values, rows.to_numpy()[owner])
             for i in np.flatnonzero(self.levelled):
                 levels = np.asarray(self.columns[i].levels)
@@ -173,7 +174,7 @@ class Space:
         return self.for_model(pd.DataFrame(series, columns=self.names))
 
     def for_model(self, frame: pd.DataFrame) -> Table:
-        """Conformed rows in the form of the reference data."""
+        """Convert conformed rows to the reference data's type: an array, pandas or polars."""
         return (
             in_form_of(self.template, frame)
             if self.array_dtype is None
@@ -212,12 +213,12 @@ def _axis(cells: pd.Series, column: schema.Column, categorical: bool) -> Axis:
 
 
 def _hashable(cells: pd.Series) -> pd.Series:
-    """pandas has no index of float16."""
+    """Widen float16 to float32, because pandas has no float16 index."""
     return cells.astype(np.float32) if cells.dtype == np.float16 else cells
 
 
 def _like(new: Any, cells: pd.Series) -> Any:
-    """In a column of objects, whole numbers stay `int` and days stay `date`."""
+    """Match new values to an object column's type, so that `int` and `date` cells stay so."""
     held = pd.api.types.infer_dtype(cells) if cells.dtype == object else ""
     return (
         [{"integer": int, "date": pd.Timestamp.date}[held](v) for v in new]

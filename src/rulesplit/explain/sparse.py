@@ -1,8 +1,8 @@
-"""Our search for the cheapest enemy. Each round asks about all rows in one call.
+"""An evolutionary search for the cheapest counterfactual ("enemy"), batched over rows.
 
 Spheres grow geometrically, along sparse directions and towards reference rows, until they hold
 enemies. A few enemies that change different columns are then kept and mutated. A mutant that
-would cost more than they do is discarded before the model is asked.
+would cost more than they do is discarded before the model is asked. Each round is one model call.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ Cost = Callable[[Ints, Floats], Floats]  # values (rows, proposals, D) -> (rows,
 
 
 class SparseSearch:
-    """Searches for the given rows. `gamma` steers the mutations, and `cost` judges them."""
+    """The state of one search. `gamma` steers the mutations, and `cost` ranks them."""
 
     def __init__(self, oracle: Oracle, cost: Cost, gamma: float, rng: np.random.Generator) -> None:
         self.oracle, self.limits = oracle, oracle.limits
@@ -29,11 +29,11 @@ class SparseSearch:
         self.proposals = int(np.clip(oracle.left.max() // 30, 8, PROPOSALS))
         self.moves, self.values = np.zeros((2, count, ELITE, width))
         self.costs = np.full((count, ELITE), np.inf)
-        self.normal = np.zeros((count, 1, width))  # which way the enemies lie
-        self._tags = rng.random(width)  # their sum over changed columns names that set
+        self.normal = np.zeros((count, 1, width))  # estimates the decision boundary's normal
+        self._tags = rng.random(width)  # summed over the changed columns, they hash that set
 
     def run(self, rows: Ints) -> tuple[Floats, Flags]:
-        """The best values (all rows, D), and for which rows there are any."""
+        """Search for `rows`. Return the best values (all rows, D), and which rows have any."""
         self._grow(rows)
         self._persist(rows)
         for _ in range(REFINING):
@@ -106,7 +106,7 @@ class SparseSearch:
         self.proposals = usual
 
     def _try(self, rows: Ints, moves: Floats, everything: bool = False) -> Flags:
-        """Ask about moves that could join the elite, and keep the best of each set of columns."""
+        """Query moves that could join the elite, and keep the best for each set of columns."""
         moves, values = self.limits.settle(moves, rows)
         costs, known = self.cost(rows, values), self.costs[rows]
         tags, known_tags = (moves != 0) @ self._tags, (self.moves[rows] != 0) @ self._tags
@@ -130,7 +130,7 @@ class SparseSearch:
         return enemy
 
     def _scattered(self, rows: Ints, radius: Floats) -> Floats:
-        """Random directions on between one and all of the free columns."""
+        """Draw moves of length `radius` in random directions, on random subsets of free columns."""
         rng, free = self.rng, self.limits.free[rows]
         shape = len(rows), self.proposals, free.shape[2]
         most = free.sum(2, keepdims=True).clip(1, self.limits.max_changes)
@@ -141,7 +141,7 @@ class SparseSearch:
         return self.limits.with_levels(moves, chosen, rng)
 
     def _borrowed(self, rows: Ints, shape: tuple[int, ...]) -> Floats:
-        """Some or all columns of reference rows, which lead where the model has seen data."""
+        """Draw moves that copy cells of reference rows, to reach where the model has seen data."""
         space = self.limits.space
         donors = space.reference[self.rng.integers(len(space.reference), size=shape[:2])]
         moves = np.where(

@@ -63,10 +63,10 @@ class GrowingSpheres:
         self.random_state = random_state
 
     def explain(self, rows: Table, target: Any = None, n_answers: int = 1) -> Explanations:
-        """Explain one row or many: reach `target`, or any other class.
+        """Find a counterfactual for each row, of class `target` or else of any other class.
 
-        Further answers are in `alternatives`. Each does without the column that moved most in
-        every answer before it.
+        With `n_answers` > 1, the others are in `alternatives`. Each leaves alone the column that
+        moved most in each earlier answer.
         """
         require_count("n_answers", n_answers)
         if np.ndim(target):
@@ -98,7 +98,7 @@ class GrowingSpheres:
             )
             values = np.where(found[:, None], values, limits.x[:, 0])
 
-            # The check sees the very rows that are returned.
+            # Verify each answer by predicting on exactly the row that will be returned.
             new_labels = oracle.labels.astype(object)
             if found.any():
                 oracle.queries += found

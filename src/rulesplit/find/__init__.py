@@ -1,1 +1,1 @@
-"""The door of `rulesplit find`: its commands, the estimators and the model folder."""
+"""Everything behind `rulesplit find`: its commands, the estimators and the model folder."""

@@ -1,4 +1,4 @@
-"""What the classifier and the regressor share: searching, saving, and acting on the answer."""
+"""The base of the classifier and the regressor: fitting, saving, selecting and monitoring."""
 
 import warnings
 from collections.abc import Callable, Collection, Sequence
@@ -32,16 +32,15 @@ from rulesplit.tables.schema import Name
 from rulesplit.tables.sizes import require_size
 
 MOST_WANTED = 64
-MOST_NAMED = (
-    128  # columns. With unlabelled rows, more numbers than this are searched only as features
-)
-SHOWN_ROWS = 20_000  # with and without a label, among which a report finds its examples
+# A table that looks like embeddings is also searched column by column, up to this many columns.
+MOST_NAMED = 128
+SHOWN_ROWS = 20_000  # labelled rows, and as many unlabelled, kept for the report's examples
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
 
 class RuleSplit(BaseEstimator):  # type: ignore[misc]
-    """A subclass says what kind of target it takes, and gives the predictions their form."""
+    """The estimators' base class. A subclass encodes the target and shapes the predictions."""
 
     n_rules: int | str
     tolerance: float
@@ -57,10 +56,10 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         unlabelled: ArrayLike | None = None,
     ) -> Self:
-        """Search rows X (N, D) for the rules behind y (N,). A failure changes nothing.
+        """Search rows X (N, D) for rules that predict y (N,). On failure, the model is unchanged.
 
         `groups` (N,) says which rows belong together, such as the visits of one patient.
-        `unlabelled` (U, D) are rows from where the model will be used, on which rules may part.
+        `unlabelled` (U, D) are rows from where the model will be used, on which rules may disagree.
         """
         table, y = as_table(X), as_pandas(y)
         labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
@@ -91,9 +90,9 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         features: bool = False,
         suspect_from: float = np.inf,
     ) -> Self:
-        """`fit`, for a table of which only the `labelled` rows have one of the `labels`.
+        """Fit on a table in which only the `labelled` rows have a label, given in `labels`.
 
-        `features` says that the columns are an encoder's, so that none means anything alone.
+        `features` says that the columns are an encoder's output, so that none means anything alone.
         """
         settings = replace(self._settings(table), suspect_from=suspect_from)
         y = np.full(len(table), np.nan)
@@ -174,7 +173,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         write_folder(Path(folder), self.files(), overwrite)
 
     def files(self, source: str = "", notes: Sequence[str] = ()) -> dict[str, bytes]:
-        """The content of each file of that folder."""
+        """Return the content of each file that `save` writes, by file name."""
         from rulesplit.find.report.folder_pages import page_files  # matplotlib is slow to import
 
         check_is_fitted(self, "findings_")
@@ -186,7 +185,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         return pages | model_files(self.findings_, parameters)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The table's rows do not travel with the model."""
+        """Leave the training rows that the report shows out of pickles and copies."""
         return {key: value for key, value in super().__getstate__().items() if key != "_examples"}
 
     def __sklearn_tags__(self) -> Tags:
@@ -195,7 +194,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def adopt(self, findings: Findings, examples: Examples | None = None) -> Self:
-        """Become the fitted model that these findings describe. A report shows the `examples`."""
+        """Set the fitted attributes from `findings`, and keep `examples` for the report."""
         self._examples = examples
         self.findings_, self.signal_ = findings, findings.signal
         self.rules_, self.n_rules_ = list(findings.rules), len(findings.rules)
@@ -212,7 +211,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _named(self, X: Any) -> pd.DataFrame:
-        """X, with the columns' names as they were in training."""
+        """Convert X to a table with the column names that were seen in training."""
         check_is_fitted(self, "findings_")
         findings = self.findings_
         if findings.items and not isinstance(X, pd.DataFrame):
@@ -242,7 +241,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         return table
 
     def _predictions(self, X: ArrayLike, deciding: bool) -> Floats:
-        """(rows, members, learned classes), for the rules or for the members that decide."""
+        """Predict (rows, members, learned classes) with the rules, or the `deciding` members."""
         table, findings = self._named(X), self.findings_
         members = findings.deciding if deciding or not self.n_rules_ else range(self.n_rules_)
         return findings.rule_set.predict_table(table, members)[
@@ -250,7 +249,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         ]
 
     def _target(self, labels: NDArray[Any]) -> tuple[Target, Floats, Floats]:
-        """The kind of target, each row's value of it, and the shares to predict its classes in."""
+        """Return the target's description, the encoded labels, and the class priors to use."""
         raise NotImplementedError
 
     def _settings(self, table: pd.DataFrame, **more: Any) -> Settings:
@@ -284,7 +283,7 @@ def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
 
 
 def _like_features(table: pd.DataFrame, labelled: NDArray[np.bool_]) -> bool:
-    """Many measurements with no gap, and enough unlabelled rows to show a second rule."""
+    """Whether the table looks like embeddings, with enough unlabelled rows for a second rule."""
     measured = table.shape[1] > WIDE and all(dtype.kind == "f" for dtype in table.dtypes)
     return (
         measured

@@ -1,4 +1,4 @@
-"""A fitted model on disk: model.json and model.npz. Neither holds a pickle or a row."""
+"""A fitted model on disk: model.json and model.npz. Neither holds a pickle or a training row."""
 
 import hashlib
 import io
@@ -34,7 +34,7 @@ from rulesplit.tables.summary import Summary
 
 FORMAT = 3
 DESCRIPTION, ARRAYS = "model.json", "model.npz"
-# All that a folder may hold. These names and their fields are the format.
+# The only types that a folder may hold. Their names and fields define the file format.
 TYPES: dict[str, type] = {
     kind.__name__: kind
     for kind in (
@@ -46,7 +46,7 @@ TYPES: dict[str, type] = {
 
 
 def model_files(findings: Findings, parameters: dict[str, Any]) -> dict[str, bytes]:
-    """The content of each file. The description comes last, as it marks a whole folder."""
+    """Serialise a model to bytes by file name. model.json is last: it marks a complete folder."""
     arrays: dict[int, Any] = {}
 
     def plain(value: Any) -> Any:
@@ -72,7 +72,7 @@ def model_files(findings: Findings, parameters: dict[str, Any]) -> dict[str, byt
 
 
 def read_folder(folder: Path) -> tuple[Findings, dict[str, Any]]:
-    """The findings and the estimator's parameters, or an error that says what is wrong."""
+    """Load the findings and the estimator's parameters. A damaged folder raises an error."""
     if not (folder / DESCRIPTION).is_file():
         raise RuleSplitError(f"{folder} is not a folder from `rulesplit find`: no {DESCRIPTION}")
     try:

@@ -12,7 +12,7 @@ from rulesplit.tables.summary import Summary
 
 
 def migrate_model(saved: dict[str, Any], arrays: dict[str, Any]) -> Findings:
-    """The same rules, without the rows and the unused columns that such a folder holds."""
+    """Convert a format 1 model to `Findings`, dropping its stored rows and unused columns."""
     names = tuple(column["name"] for column in saved["columns"])
     set_aside = {
         n: c["aside"] for c in saved["columns"] if c["aside"] for n in c["parts"] or [c["name"]]
@@ -24,7 +24,9 @@ def migrate_model(saved: dict[str, Any], arrays: dict[str, Any]) -> Findings:
         return Rule(**_tuples(fields | {"importances": importances}))
 
     rules, partial = (tuple(map(rule, saved[key])) for key in ("rules", "partial"))
-    count = len(rules + partial) + (not rules)  # the normal model predicts only if no rule does
+    count = len(rules + partial)
+    if not rules:  # the normal model predicts only if no rule does
+        count += 1
     weights = {k.removeprefix("ensemble."): arrays[k] for k in arrays if k.startswith("ensemble.")}
     weights |= {k: weights[k][:count] for k in weights if k.startswith("members.")}
     sources = np.concatenate(

@@ -1,4 +1,4 @@
-"""`find` on images or texts: plain shortcuts first, then the rules in an encoder's features."""
+"""`find` on images or texts: search simple statistics for shortcuts, then an encoder's features."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -96,7 +96,8 @@ def search_items(
 
 
 def _usual_values(cells: pd.Series, labels: NDArray[Any]) -> str:
-    """
+    """Describe a column's typical values in each class.
+
     >>> _usual_values(pd.Series([1024] * 5 + [*range(300, 305)]), np.repeat(["ill", "well"], 5))
     'always 1,024 for “ill”; mostly 300 to 304 for “well”'
     """
@@ -116,7 +117,10 @@ def _usual_values(cells: pd.Series, labels: NDArray[Any]) -> str:
 
 
 def _distinct(rows: pd.DataFrame, seed: RandomState) -> tuple[Ints, list[str]]:
-    """The places of one copy of each item, so that none is on both sides of a split."""
+    """Deduplicate the items, so that none is on both sides of a split.
+
+    Return the positions to keep, shuffled, and notes on what was left out.
+    """
     labels = rows["label"].groupby(rows["content"].to_numpy()).transform("nunique").to_numpy()
     order = np.argsort(rows["label"].isna().to_numpy(), kind="stable")  # a labelled copy first
     first = order[~rows["content"].iloc[order].duplicated().to_numpy()]

@@ -1,1 +1,1 @@
-"""What the reports of both doors share: HTML templates and the layout of figures."""
+"""What the reports of `find` and `train` share: HTML templates and the layout of figures."""

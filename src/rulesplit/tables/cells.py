@@ -138,9 +138,10 @@ class CellReader:
         row = parsed.isna().idxmax()
         stray = f"row {row} has {values[row][:40]!r}"
         if kind in ("number", "flag") or looks_measured(parsed[~values.duplicated()]):
+            hint = ", or name the column after --categories" if kind is None else ""
             raise RuleSplitError(
                 f"column {values.name!r} holds numbers, but {stray}; correct it, or name it after "
-                "--missing" + ", or name the column after --categories" * (kind is None)
+                f"--missing{hint}"
             )
         if parsed.notna().mean() > 0.5:
             self.notes.append(f"{values.name} was read as categories, because {stray}.")

@@ -72,7 +72,7 @@ def find_table(grid: Grid, expected: Collection[str], header: bool) -> tuple[dic
             "it seems to have no header; give --no-header, and call them column1, column2, ..."
         )
     given = cells.iloc[start].dropna().tolist()
-    rows = np.arange(start + header, len(cells))
+    rows = np.arange(start + 1 if header else start, len(cells))
     counts = {"Lines above the header, skipped": sum(any(row) for row in head[:start])}
 
     def drop(what: str, among: Ints) -> None:
@@ -108,9 +108,10 @@ def find_table(grid: Grid, expected: Collection[str], header: bool) -> tuple[dic
     long = np.setdiff1d(rows, where_all(every[len(given) :], lambda text, i: text == ""))
     if len(long):
         count = cells.iloc[long[0]].last_valid_index() + 1
+        hint = "; a quote is not closed" if grid.unclosed else ""
         raise RuleSplitError(
             f"row {np.searchsorted(rows, long[0]) + 1} has {count} cells, "
-            f"but the header has {len(given)}" + "; a quote is not closed" * grid.unclosed
+            f"but the header has {len(given)}{hint}"
         )
     last = max((i for i, name in enumerate(given) if name.strip()), default=0)
     counts["Rows shorter than the header, filled with missing values"] = (

@@ -1,4 +1,4 @@
-"""The labels of a table, as both doors read them."""
+"""Checking and normalising the labels of a table, for both `find` and `train`."""
 
 from typing import Any
 

@@ -49,7 +49,7 @@ def list_folder(folder: Path, without: Collection[Path] = ()) -> Listing:
     if not folder.exists():
         raise RuleSplitError(f"nothing is at {folder}")
     found, strays, seen = (
-        [folder] * folder.is_file(),
+        [folder] if folder.is_file() else [],
         list[Path](),
         {path.resolve() for path in without},
     )
@@ -93,7 +93,7 @@ def image_paths(cells: pd.Series, table: Path) -> Sequence[Path]:
     """The files that a column of `table` names, relative to its folder. All must be there."""
     paths = [table.parent / cell.strip().replace("\\", "/") for cell in cells]
     if absent := [i for i, path in enumerate(paths) if not path.is_file()]:
-        more = f", and {len(absent) - 1:,} more" * (len(absent) > 1)
+        more = f", and {len(absent) - 1:,} more" if len(absent) > 1 else ""
         raise RuleSplitError(
             f"row {cells.index[absent[0]]} of {table} names a missing file: "
             f"{cells.iloc[absent[0]]!r}{more}"
@@ -102,7 +102,7 @@ def image_paths(cells: pd.Series, table: Path) -> Sequence[Path]:
 
 
 def plain_text(name: str) -> str:
-    """A file's name may hold bytes that are no characters."""
+    """Replace the undecodable bytes that a file's name may hold."""
     return name.encode(errors="replace").decode()
 
 

@@ -76,7 +76,8 @@ class TableFile:
             near = difflib.get_close_matches(name, self.cells, 1)
             listed = ", ".join(repr(column[:30]) for column in islice(self.cells, 8))
             hint = f"did you mean {near[0]!r}?" if near else f"it begins with {listed}"
-            hint += "; if it has several, give --separator" * (len(self.cells) == 1)
+            if len(self.cells) == 1:
+                hint += "; if it has several, give --separator"
             raise RuleSplitError(f"{self.path} has no column {name!r}; {hint}")
         if alike != [name]:
             self.notes.append(f"The column {alike[0]!r} was taken for {name!r}.")

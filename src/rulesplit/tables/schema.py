@@ -1,4 +1,4 @@
-"""The passage between the cells of a table and *codes*.
+"""Converting between the cells of a table and *codes*.
 
 Codes are float64: a number is itself, True is 1, a date is days since 1970, a duration is days,
 and a category is its position among the levels. A missing cell is NaN, and a category
@@ -30,7 +30,7 @@ EPOCH, DAY = pd.Timestamp(0, unit="s"), pd.Timedelta(1, "D").as_unit("s")
 
 @dataclass(frozen=True)
 class Column:
-    """`kind` is number, flag, date, duration or category.
+    """How to encode one column. `kind` is number, flag, date, duration or category.
 
     With a `prefix`, a category is so many of the first characters of a cell. A set of one-hot
     columns is one category, named for the first of its `parts`; `states` has each part's values
@@ -123,7 +123,8 @@ class Column:
         if np.isnan(code):
             return "(missing)"
         if self.kind == "category":
-            return "(other)" if code == UNSEEN else self.levels[int(code)] + "…" * bool(self.prefix)
+            suffix = "…" if self.prefix else ""
+            return "(other)" if code == UNSEEN else self.levels[int(code)] + suffix
         if self.kind == "gaps":
             return "(filled in)"
         if self.kind == "flag" and code in (0, 1):
@@ -147,7 +148,7 @@ def encode(
     wanted = range(len(columns)) if wanted is None else wanted
     if absent := [name for i in wanted for name in columns[i].names if name not in table.columns]:
         listed = ", ".join(map(repr, absent[:5]))
-        raise RuleSplitError(f"the table lacks the column{'s' * (len(absent) > 1)} {listed}")
+        raise RuleSplitError(f"the table lacks the column{'s' if len(absent) > 1 else ''} {listed}")
     codes = np.full((len(table), len(columns)), np.nan, order="F")
     for i in wanted:
         codes[:, i] = columns[i].read(table)
@@ -168,9 +169,10 @@ def holds_dates(cells: pd.Series) -> bool:
 
 
 def listing(names: Sequence[Name], most: int = 12) -> str:
-    """
+    """Join column names for a sentence, and count those beyond the first `most`.
+
     >>> listing(["dose", 2, "age"], most=2)
     'dose, x[2] and 1 more'
     """
-    more = f" and {len(names) - most} more" * (len(names) > most)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(Column(name).title for name in names[:most]) + more

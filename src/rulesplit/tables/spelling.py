@@ -1,4 +1,4 @@
-"""One value, spelled in two ways."""
+"""Matching values and column names that differ only in spelling."""
 
 import re
 import unicodedata
@@ -28,7 +28,7 @@ def spelling_key(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """In the name of a column, a space and an underscore are alike too."""
+    """The `spelling_key` of a column's name, in which an underscore also equals a space."""
     return spelling_key(name.replace("_", " "))
 
 

@@ -1,4 +1,4 @@
-"""How one column's values are spread, too coarsely to give back any row."""
+"""A column's marginal distribution, stored too coarsely to reveal any row."""
 
 from dataclasses import dataclass
 

@@ -41,7 +41,7 @@ def read_text(
     separator: str | None,
     quote: str | None,
 ) -> Grid:
-    """A file that is valid under RFC 4180 is read so, unless the user says otherwise."""
+    """Parse delimited text. RFC 4180 quoting is preferred, unless the user says otherwise."""
     notes = []
     if not encoding and (encoding := _encoding(content.getvalue())) == "cp1252":
         notes.append("The text was read as Windows-1252; --encoding chooses another.")
@@ -56,7 +56,9 @@ def read_text(
         sniffed, *quoting, width = _sniff(database, head, expected, Path(folder, "head.csv"))
         separator = separator or sniffed
         width = min(max(width, *(line.count(separator) + 1 for line in head[:HEAD])), MOST_COLUMNS)
-        dialects = [tuple(quoting)] * (quoting[0] == "'") + [('"', '"'), tuple(quoting), ("", "")]
+        dialects = [('"', '"'), tuple(quoting), ("", "")]
+        if quoting[0] == "'":
+            dialects.insert(0, tuple(quoting))
         dialects = [(QUOTES[quote],) * 2] if quote else list(dict.fromkeys(dialects))
         cells, used = _parse(database, path, separator, dialects, width + SPARE)
 
@@ -149,14 +151,15 @@ def _parse(
                 if "quote" in text.split("Possible")[0]
                 else "a row is too long"
             )
-            causes.append(fault + f" near line {line}" * line.isdecimal())
+            causes.append(f"{fault} near line {line}" if line.isdecimal() else fault)
             continue
         if cells[0][-1].as_py() != END:
             causes.append(f"a quote is not closed near line {len(cells)}")
         elif len(dialects) == 1 or not _count(cells, {"'": "\n", "": '^".*"$'}.get(quote)):
             # Apostrophes that join lines paired up by chance. Quotes that close were meant as such.
             return cells[:-1], quote
-    raise RuleSplitError(causes[0] + "; correct it, or give --quote none" * ("quote" in causes[0]))
+    hint = "; correct it, or give --quote none" if "quote" in causes[0] else ""
+    raise RuleSplitError(causes[0] + hint)
 
 
 def _rows(query: duckdb.DuckDBPyRelation) -> pa.Table:

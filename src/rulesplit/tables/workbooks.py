@@ -48,12 +48,12 @@ def read_sheet(content: io.BytesIO, expected: Collection[str], chosen: str | Non
             row[left : left + 1] = rows[top][left : left + 1]
     _flatten_header(rows, merged, find_header(_texts(rows[:HEAD]), expected)[0])
     numbers = pd.DataFrame([list(map(_number, row)) for row in rows], dtype=float)
-    notes = [f"The sheet {sheet.name!r} was read."] * (len(sheets) > 1)
+    notes = [f"The sheet {sheet.name!r} was read."] if len(sheets) > 1 else []
     return Grid(pd.DataFrame(_texts(rows), dtype=TEXT), notes, numbers=numbers)
 
 
 def _flatten_header(rows: list[list[Any]], merged: Any, start: int) -> None:
-    """Of a header over several rows keep the lowest, with the one above for names that repeat."""
+    """Flatten a multi-row header to its lowest row, prefixing repeated names with the top row."""
     spans = [(top, bottom) for (top, _), (bottom, _) in merged if top <= start <= bottom]
     top, bottom = min(spans, default=(start, start))[0], max([start, *(end for _, end in spans)])
     if top == bottom or bottom >= len(rows):

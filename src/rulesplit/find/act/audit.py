@@ -1,4 +1,4 @@
-"""How much any model relies on each rule of a table."""
+"""Measuring how much any model relies on each rule, by grouped permutation importance."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class Audit:
 def audit(
     predict: Callable[[Any], Any], model: Any, X: Any, y: Any, random_state: int | None = 0
 ) -> Audit:
-    """Measure what `predict` would score if the columns of each of `model`'s rules were broken.
+    """Measure what `predict` scores when the columns of each of `model`'s rules are permuted.
 
     Args:
         predict: takes rows in the form of X. It returns labels, probabilities or scores.
@@ -99,7 +99,7 @@ def audit_table(
     labels: pd.Series,
     seed: int | None,
 ) -> Audit:
-    """The same, for a table whose columns have the names in `findings`."""
+    """Run `audit` on a table whose columns already have the names in `findings`."""
     if not findings.described:
         raise RuleSplitError("no rule was found, so there is none for a model to rely on")
     if absent := [
@@ -120,7 +120,10 @@ def audit_table(
 
 @dataclass
 class _Answers:
-    """Turns what a model returns into classes' numbers or values. A first reply sets the scale."""
+    """Wraps a user's model so that it returns class indices or numeric values.
+
+    For binary scores, the first call fixes the threshold: 0.5 for probabilities, and otherwise 0.
+    """
 
     predict: Callable[[pd.DataFrame], Any]
     target: Target
@@ -152,7 +155,7 @@ class _Answers:
         return reply.astype(float)
 
     def _classes(self, reply: Any, target: Classes) -> Floats:
-        """A class that was too rare to learn is −1, and so always wrong."""
+        """Convert a reply to class indices. A class too rare to learn is −1, so always wrong."""
         places = np.where(target.learned, np.cumsum(target.learned) - 1, -1.0)
         if reply.ndim == 2:
             return np.asarray(

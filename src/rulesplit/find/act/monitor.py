@@ -16,20 +16,20 @@ from rulesplit.tables.kinds import describe_columns
 from rulesplit.tables.schema import encode
 from rulesplit.tables.sizes import FEWEST_ROWS
 
-SOUND = 0.8  # of a link's strength. With this much kept, a fall is no alarm, however certain
+SOUND = 0.8  # a pair that keeps this share of its agreement raises no alarm, even if it fell
 MOST_PERIODS = 36
 CANDIDATES = 20_000  # rows among which those to label are chosen
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Two rules, by their numbers, on some new rows.
+    """The agreement of two rules, given by their numbers, on some new rows.
 
     Attributes:
         kept: how much of their agreement is left: 1 as in cross-validation, 0 as if unrelated.
-        low, high: its interval, at 90% over all pairs and periods.
+        low, high: its 90% interval, Bonferroni-corrected over all pairs and periods.
         same, same_before: how often they give the same answer now, and did then.
-        parted: True or False, or None if so few rows could hide even a full break.
+        parted: whether they stopped agreeing, or None if too few rows could hide even a full break.
     """
 
     rules: tuple[int, int]
@@ -43,9 +43,10 @@ class Pair:
 
 @dataclass(frozen=True)
 class Monitoring:
-    """`alarm` is True or False, or None if nothing can be said. `reason` says why, if it is known.
+    """The result of `monitor`.
 
-    `to_label` has the index of the rows most worth a label. `periods` has a result for each.
+    `alarm` is True or False, or None if there is no verdict. `reason` says why, if that is known.
+    `to_label` has the index of the rows most worth labelling. `periods` has each period's result.
     """
 
     alarm: bool | None
@@ -57,14 +58,14 @@ class Monitoring:
 
     @property
     def parted(self) -> list[tuple[int, int]]:
-        """The numbers of each two rules that have parted, in any period."""
+        """The pairs of rule numbers that have stopped agreeing, overall or in any period."""
         return sorted(
             {p.rules for each in (self, *self.periods.values()) for p in each.pairs if p.parted}
         )
 
 
 def monitor(findings: Findings, table: pd.DataFrame, by: pd.Series | None = None) -> Monitoring:
-    """Compare the rules on these rows, and in each period of `by`."""
+    """Test whether the rules still agree on these rows, overall and in each period of `by`."""
     if findings.links is None:
         raise RuleSplitError(
             "this model is from a folder of format 1, which does not record how its rules agreed: "
@@ -87,7 +88,7 @@ def monitor(findings: Findings, table: pd.DataFrame, by: pd.Series | None = None
         ]
         verdicts = [pair.parted for pair in pairs]
         alarm = True if any(verdicts) else None if None in verdicts else False
-        return Monitoring(alarm, "too few rows to tell" * (alarm is None), len(part), pairs)
+        return Monitoring(alarm, "too few rows to tell" if alarm is None else "", len(part), pairs)
 
     whole, parts = judge(slice(None)), {name: judge(rows) for name, rows in periods.items()}
     alarm = any(part.alarm for part in parts.values()) or whole.alarm
@@ -98,9 +99,9 @@ def monitor(findings: Findings, table: pd.DataFrame, by: pd.Series | None = None
     wanted = rule_set.read_by(members)
     codes = encode(rule_set.columns, table.iloc[rows], wanted)[:, wanted]
     chosen = most_contested(predictions[rows], codes, rows_to_label(findings), rule_set.target)
-    reason = whole.reason * (alarm is None)
+    reason = whole.reason if alarm is None else ""
     if alarm:
-        # A rule may also have gone blind, and give the same answers with no conviction.
+        # Missing or unseen values can also leave a rule with the same answers but no confidence.
         strange = {
             rule_set.columns[i].title: rule_set.unfamiliar(i, c)
             for i, c in zip(wanted, codes.T, strict=True)
@@ -108,9 +109,8 @@ def monitor(findings: Findings, table: pd.DataFrame, by: pd.Series | None = None
         shares = [
             f"{name} in {rows.mean():.0%}" for name, rows in strange.items() if rows.mean() > 0.01
         ]
-        reason = f"cells are missing or new to training: {', '.join(shares)} of the rows" * bool(
-            shares
-        )
+        if shares:
+            reason = f"cells are missing or new to training: {', '.join(shares)} of the rows"
         blind = np.flatnonzero(np.any([*strange.values()], axis=0)).tolist()
         chosen = list(dict.fromkeys(chosen + blind))[: rows_to_label(findings)]
     return Monitoring(

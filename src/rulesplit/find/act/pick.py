@@ -1,4 +1,4 @@
-"""Which rule some newly labelled rows support."""
+"""Deciding which rule some newly labelled rows support."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from rulesplit.find.search.scores import LEVEL
 from rulesplit.find.search.targets import Classes
 
 MISFIT = 0.01
-SUREST = 0.995  # no mistake on the held-out rows does not mean none ever
-LEEWAY = 0.1  # by which a true rule may do worse on new kinds of rows than on held-out ones
+SUREST = 0.995  # caps the expected accuracy: no held-out mistake does not mean none ever
+LEEWAY = 0.1  # the accuracy that a true rule may lose on new kinds of rows
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`standing` are the rules that the rows have not ruled out, best first."""
+    """The result of `pick`. `standing` lists the rules that are not ruled out, best first."""
 
     outcome: str  # "supported", "thin" or "none"
     standing: list[int]
@@ -30,7 +30,7 @@ class Verdict:
 
 
 def pick(findings: Findings, table: pd.DataFrame, y: Floats, members: Sequence[int]) -> Verdict:
-    """Weigh these rules on labelled rows. The verdict counts them by their places in `members`."""
+    """Compare these rules on labelled rows. The verdict refers to them by position in `members`."""
     target, predictions = findings.rule_set.target, findings.rule_set.predict_table(table, members)
     answers, main = target.answer(predictions), np.isin(members, findings.contenders)
     expected = np.array([findings.described[member].held_out_accuracy for member in members])

@@ -1,4 +1,4 @@
-"""`rulesplit predict` and `explain`: a saved model on other rows."""
+"""`rulesplit predict` and `rulesplit explain`: applying a saved model to new rows."""
 
 import sys
 from argparse import Namespace
@@ -14,7 +14,7 @@ from rulesplit.tables.schema import encode
 
 
 def predict(options: Namespace) -> None:
-    """Each rule's label for each row, and whether they differ; or one chosen rule's."""
+    """Write a CSV of each rule's prediction and whether they disagree, or of one chosen rule's."""
     if options.out:
         refuse_existing([options.out], options.overwrite)
         if options.out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
@@ -51,12 +51,12 @@ def predict(options: Namespace) -> None:
     elif len(rules) > 1:
         note(f"Rules disagree on {labels['disagree'].sum():,} of {len(labels):,} rows.")
     elif not chosen:
-        advice = " `rulesplit monitor` compares it with a partial rule." * bool(findings.links)
+        advice = " `rulesplit monitor` compares it with a partial rule." if findings.links else ""
         note(f"There is one rule, so `disagree` has nothing to compare and proves nothing.{advice}")
 
 
 def explain(options: Namespace) -> None:
-    """For each chosen row, each rule's label and the least change that alters it."""
+    """For each chosen row, print each rule's prediction and a counterfactual."""
     from rulesplit.find.describe.counterfactuals import counterfactual
 
     findings, _ = read_folder(options.folder)

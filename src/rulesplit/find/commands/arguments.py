@@ -11,7 +11,7 @@ from rulesplit.training.devices import DEVICES
 
 
 def run_command(options: argparse.Namespace) -> None:
-    """Import and run the command that `options` names. No other command's imports are paid for."""
+    """Run the command that `options` names, importing only its module to keep start-up quick."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows would not be
     module = "apply" if options.command in ("predict", "explain") else options.command

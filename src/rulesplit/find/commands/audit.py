@@ -55,7 +55,7 @@ def audit(options: Namespace) -> None:
 
 
 def _imported(name: str) -> Callable[[Any], Any]:
-    """A function of a module that is installed or lies in the working folder."""
+    """Import MODULE:FUNCTION from an installed module or one in the working folder."""
     if ":" not in name:
         raise RuleSplitError(
             f"--model takes MODULE:FUNCTION, such as my_model:predict; got {name!r}"
@@ -72,9 +72,10 @@ def _imported(name: str) -> Callable[[Any], Any]:
 
 
 def _as_pandas_reads(parsed: pd.Series, written: pd.Series, usual_gaps: bool) -> pd.Series:
-    """A user's model is likeliest to know whole numbers as integers, and dates as text.
+    """Convert a column to what `pd.read_csv` would give, which a user's model probably expects.
 
-    With the `usual_gaps`, pandas takes NA for a gap even among codes, and ? for a value.
+    Whole numbers become integers, and dates stay text. With `usual_gaps`, pandas' defaults apply:
+    NA is missing even among codes, and ? is a value.
     """
     if written.dtype != TEXT:
         return parsed

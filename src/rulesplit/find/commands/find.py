@@ -29,7 +29,7 @@ FOR_TABLES = "numeric", "ignore", "categories"
 
 
 def find(options: Namespace) -> None:
-    """Nothing is written until everything has been computed."""
+    """Search the data, and write the model folder and a summary. A failed search writes nothing."""
     out: Path = options.out
     require_count("--seed", options.seed, minimum=0)
     refuse_existing([out / name for name in WRITTEN], options.overwrite)
@@ -77,7 +77,7 @@ def find(options: Namespace) -> None:
 
 
 def _unlabelled_rows(options: Namespace, table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """The rows of the second file, read as the first was, and numbered on from it."""
+    """Read the --unlabelled file with `table`'s column kinds, and continue its row numbers."""
     file = open_given(Namespace(**vars(options) | {"table": options.unlabelled}), list(table))
     rows = file.take({str(column.name): column.kind for column in describe_columns(table)})
     notes += [
@@ -90,7 +90,7 @@ def _unlabelled_rows(options: Namespace, table: pd.DataFrame, notes: list[str]) 
 def _labelled_rows(
     options: Namespace,
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, list[str], list[str]]:
-    """The columns to search, the target, any groups, the columns to keep, and notes."""
+    """Read the table. Return its inputs, labels, any groups, the columns to keep, and notes."""
     file = open_given(options, [tidy(options.target)])
     named = {role: getattr(options, role) for role in ("groups", "ignore", "keep", "categories")}
     roles = Roles.of(file, options.target, **named)
@@ -107,7 +107,7 @@ def _labelled_rows(
         table[name], replaced = in_one_spelling(table[name])
         if replaced:
             other, usual = next(iter(replaced.items()))
-            more = f", and likewise {len(replaced) - 1:,} more" * (len(replaced) > 1)
+            more = f", and likewise {len(replaced) - 1:,} more" if len(replaced) > 1 else ""
             notes.append(
                 f"In {name}, {other!r} was read as {usual!r}{more}; --as-written keeps them apart."
             )
@@ -127,7 +127,7 @@ def _labelled_rows(
 
 
 def _find_in_items(options: Namespace) -> None:
-    """Nothing is written until everything has been computed."""
+    """Run `find` on images or texts. A failed search writes nothing."""
     out: Path = options.out
     refuse_existing([out / "label_next.html"], options.overwrite)
     if given := [name for name in FOR_TABLES if getattr(options, name)]:
@@ -187,7 +187,7 @@ def _labelled_items(options: Namespace, column: str | None, target: str) -> List
 
 
 def _unlabelled_items(options: Namespace, column: str | None) -> Listing:
-    """Any subfolders or labels that they have are not read."""
+    """List the --unlabelled images or texts, ignoring any labels or class subfolders."""
     if not options.text and is_images(options.unlabelled):
         listing = list_folder(options.unlabelled, [options.out, options.table])
         return Listing(listing.rows.assign(label=None), listing.notes)

@@ -21,7 +21,7 @@ from rulesplit.training.devices import device_or_cpu
 def read_items(
     options: Namespace, findings: Findings, others: dict[str, tuple[str, str | None]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of a `Listing` of new images or texts, and the table that the rules read."""
+    """Read new images or texts. Return their `Listing`'s rows, and the rules' input table."""
     reader = findings.items
     assert reader
     if reader.kind == "images" and is_images(options.table):
@@ -49,14 +49,14 @@ def open_rows(options: Namespace, findings: Findings) -> TableFile:
             f"{options.command} is for tables, and this model reads {findings.items.kind}"
         )
     file = open_given(options, [findings.target, *map(str, findings.names)], findings.missing)
-    if not options.header and not isinstance(findings.names[0], str):  # an array's go by position
+    if not options.header and not isinstance(findings.names[0], str):  # an array had no names
         file.cells = {str(i): cells for i, cells in enumerate(file.cells.values())}
         file.numbers = {str(i): cells for i, cells in enumerate(file.numbers.values())}
     return file
 
 
 def label_kind(findings: Findings) -> dict[str, str | None]:
-    """How to read the target's column."""
+    """Map the target's column to the kind that `TableFile.take` should parse it as."""
     target = findings.rule_set.target
     text = isinstance(target, Classes) and isinstance(target.labels[0], str)
     return {findings.target: "category" if text else "label"}
@@ -75,7 +75,7 @@ def known_levels(findings: Findings) -> dict[str, tuple[str, ...]]:
 def read_rows(
     file: TableFile, findings: Findings, members: Iterable[int], more: Mapping[str, str | None] = {}
 ) -> pd.DataFrame:
-    """The columns that these members read, and `more`. Gaps and new categories are noted."""
+    """Parse the columns that `members` use, and `more`. Report missing cells and new categories."""
     rule_set = findings.rule_set
     own = [(rule_set.columns[i], rule_set.summaries[i]) for i in rule_set.read_by(members)]
     kinds = {
@@ -86,7 +86,7 @@ def read_rows(
     table = file.take(
         {**more, **{str(name): kind for name, kind in kinds.items()}}, known_levels(findings)
     )
-    table = table.rename(columns={str(name): name for name in kinds})  # an array's are numbers
+    table = table.rename(columns={str(name): name for name in kinds})  # an array's names are ints
     for line in file.notes:
         note(line)
     if gaps := {name: count for name in kinds if (count := table[name].isna().sum())}:
@@ -104,19 +104,19 @@ def read_rows(
 def open_given(
     options: Namespace, expected: Collection[str], missing: Collection[str] | None = None
 ) -> TableFile:
-    """The table that the command line names. `missing` are the marks that a model knows."""
+    """Open the table named on the command line. `missing` is the default for --missing."""
     given = {each.name: getattr(options, each.name) for each in fields(Hints)}
     given["missing"] = missing if options.missing is None else options.missing
     return open_table(options.table, expected, Hints(**given))
 
 
 def say(text: str) -> None:
-    """Print text that comes from a user's file, without any codes that a terminal would obey."""
+    """Print to standard output, escaping control characters that may come from a user's file."""
     print(_printable(text))
 
 
 def note(text: str) -> None:
-    """The same, on standard error."""
+    """Print progress or a remark to standard error, escaping control characters."""
     print(_printable(text), file=sys.stderr)
 
 

@@ -1,4 +1,4 @@
-"""`rulesplit monitor`: an alarm for a scheduled job, when the rules part on new rows."""
+"""`rulesplit monitor`: an alarm for a scheduled job, when the rules stop agreeing on new rows."""
 
 import json
 import sys

@@ -58,7 +58,9 @@ def pick(options: Namespace) -> None:
         command = f"rulesplit predict {folder} {data} --rule {numbers[0]}"
         lines += [f"These rows support {standing}. To use it alone:", f"  {command}"]
     elif verdict.outcome == "thin":
-        advice = "Label more rows" + " on which the rules disagree" * (len(findings.contenders) > 1)
+        advice = "Label more rows"
+        if len(findings.contenders) > 1:
+            advice += " on which the rules disagree"
         lines.append(f"The evidence is too thin to be sure; so far it fits {standing}. {advice}.")
     else:
         lines.append("These rows fit none of the rules.")
@@ -70,7 +72,9 @@ def pick(options: Namespace) -> None:
 
         new = (table[rows], labels[rows]) if findings.on_features else ()
         load_model(options.folder).select(numbers[0], *new).save(options.out, options.overwrite)
-        learned = f" It has learned from these {rows.sum():,} labels." * findings.on_features
+        learned = (
+            f" It has learned from these {rows.sum():,} labels." if findings.on_features else ""
+        )
         say(f"Saved rule {numbers[0]} as the model {options.out}.{learned}")
 
 

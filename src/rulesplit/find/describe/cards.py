@@ -1,4 +1,4 @@
-"""What a rule's card shows: its predictions over a grid, some rows, and a counterfactual."""
+"""What a rule's card in the report shows: partial dependence, some rows, and a counterfactual."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,7 @@ TRIED_ROWS = 4  # for a counterfactual
 
 @dataclass(frozen=True, eq=False)
 class PlotAxis:
-    """A grid along one input, and the values of some rows."""
+    """One axis of a card's plot: a grid along one input, and some rows' values to draw as dots."""
 
     column: Column
     named: bool
@@ -47,7 +47,7 @@ class PlotAxis:
 
 @dataclass(frozen=True, eq=False)
 class Card:
-    """`mean` is the prediction at each point of the axes' grid, and `y` has the dots' labels."""
+    """One rule's card. `mean` is its partial dependence on the grid; `y` has the dots' labels."""
 
     title: str
     rule: Rule
@@ -60,7 +60,7 @@ class Card:
 
 
 def make_card(findings: Findings, member: int, examples: Examples | None) -> Card:
-    """Without `examples`, rows are made up from the summaries, and none is drawn as a dot."""
+    """Build a rule's card. Without `examples`, it uses synthetic rows and draws no dots."""
     rule_set, rule, sketch = (
         findings.rule_set,
         findings.described[member],
@@ -77,7 +77,7 @@ def make_card(findings: Findings, member: int, examples: Examples | None) -> Car
         input_columns(rule_set.columns, predictor.inputs),
     )
 
-    # The picture is over what the sketch speaks of.
+    # Plot up to two inputs, preferring those that the sketch mentions.
     shown = list(dict.fromkeys([*(sketch.inputs if sketch else []), *range(len(columns))]))[:2]
     axes = [PlotAxis.of(columns[i], values[:, i]) for i in shown]
     grid = np.stack(np.meshgrid(*(axis.grid for axis in axes)), axis=-1).reshape(-1, len(shown))

@@ -38,10 +38,10 @@ class Counterfactual:
 def counterfactual(
     rule_set: RuleSet, member: int, before: Floats, sketch: Sketch | None = None
 ) -> Counterfactual:
-    """The least change of the rule's columns that gives these codes another label.
+    """Find the smallest change to the encoded row `before` that alters the rule's prediction.
 
-    For a number, that is a value on the other side of the target's mean. Where the sketch is true
-    of the row, it must be true of the changed row too, unless no such change is found.
+    A numeric prediction must cross the target's mean. If the sketch agrees with the rule on the
+    row, it must agree on the changed row too, unless no such change is found.
     """
     target, predictor = rule_set.target, rule_set.predictors[member]
     own = predictor.columns
@@ -57,7 +57,7 @@ def counterfactual(
         return target.side(rule_set.answers([member], as_codes(values))[:, 0])
 
     def faithful(values: Floats) -> Floats:
-        """The rule's side where the sketch has the same, and the starting one elsewhere."""
+        """Predict with the rule, but keep the original label wherever the sketch disagrees."""
         assert sketch
         sides = by_rule(values)
         sketched = target.side(sketch(read_inputs(as_codes(values), predictor.inputs)))
@@ -91,14 +91,14 @@ def counterfactual(
 
 
 def _without_outliers(reference: Floats) -> Floats:
-    """Distance is in standard deviations, which one wild value would blow up."""
+    """Clip outliers, which would inflate the standard deviations that distance is measured in."""
     low, high = np.nanquantile(reference, [0.25, 0.75], axis=0, method="nearest")
     reach = np.where(high > low, FENCE * (high - low), np.inf)
     return np.asarray(reference.clip(low - reach, high + reach))
 
 
 def _filled_or_emptied(start: Floats, reference: Floats) -> Iterator[Floats]:
-    """Rows with one number filled in, or one cell made missing, as the search does neither."""
+    """Yield rows with one missing number imputed or one cell blanked. The search tries neither."""
     for i, values in enumerate(reference.T):
         typical = np.nanquantile(values, [0.5, 0.25, 0.75, 0.02, 0.98], method="nearest")
         for value in typical if np.isnan(start[i]) else values[np.isnan(values)][:1]:

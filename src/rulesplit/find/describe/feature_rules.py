@@ -1,4 +1,4 @@
-"""From an encoder's features to findings, in the form that every command takes."""
+"""Searching an encoder's features for rules, and describing them as `Findings`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -44,7 +44,7 @@ def find_hidden_rules(
     settings: Settings,
     progress: Callable[[str], None],
 ) -> Findings:
-    """Linear rules on all columns. Rows whose `y` is NaN take no part."""
+    """Find and score linear rules that each use all columns. Rows whose `y` is NaN are left out."""
     rows = draw_rows(y, target, MOST_ROWS, settings.seed)
     x, known = table.iloc[rows].to_numpy(float), y[rows]
     classes, group = target.strata(known), rows if groups is None else groups[rows]
@@ -136,7 +136,7 @@ def find_hidden_rules(
         normal=normal,
         sketches=(None,) * len(shown),
         suspects=(),
-        structure=(seen,) * signal,
+        structure=(seen,) if signal else (),
         held_out="held-out items" if groups is None else "new groups",
         set_aside={},
         signal=("strong" if strong else "weak") if signal else "none",
@@ -152,7 +152,7 @@ def find_hidden_rules(
 
 
 def with_new_labels(findings: Findings, table: pd.DataFrame, y: Floats) -> Findings:
-    """One linear rule, after it has learned from these rows too. Its scores are from before."""
+    """Update a single linear rule with newly labelled rows. Its scores are not recomputed."""
     rule_set, known = findings.rule_set, ~np.isnan(y)
     [predictor] = rule_set.predictors
     if not isinstance(predictor.function, Linear):
@@ -166,7 +166,7 @@ def with_new_labels(findings: Findings, table: pd.DataFrame, y: Floats) -> Findi
 
 
 def _apart(answers: Floats) -> Floats:
-    """How often each two rules differ."""
+    """The disagreement rate of each pair of rules, (rules, rules)."""
     return np.asarray((answers[:, None] != answers).sum(2) / max(1, answers.shape[1]))
 
 

@@ -1,4 +1,4 @@
-"""Everything that a search of one table found. It holds no row, and it is what a folder stores."""
+"""The results of a search, as a model folder stores them. They hold no training row."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -35,7 +35,7 @@ class Suspect:
 
 @dataclass(frozen=True)
 class StandIn:
-    """`columns` that carry the same signal as those of a rule that they can `replace`."""
+    """Other `columns` that carry the same signal as the rule's columns in `replace`."""
 
     columns: tuple[Name, ...]
     replace: tuple[Name, ...]
@@ -116,9 +116,9 @@ class Reliance:
     """A model's reliance on one rule.
 
     Attributes:
-        share: how much of the model's lead over chance is lost if the rule's columns break,
-            or NaN if it has none.
-        broken: its balanced accuracy or R² then.
+        share: how much of the model's lead over chance is lost if the rule's columns are
+            permuted, or NaN if it has no lead.
+        broken: its balanced accuracy or R² with those columns permuted.
         changed: the share of its answers that change.
     """
 
@@ -129,13 +129,13 @@ class Reliance:
 
 @dataclass(frozen=True)
 class Link:
-    """How a `pair` of rules agreed in cross-validation. See `analysis.links`.
+    """How a `pair` of rules agreed in cross-validation. See `links.py`.
 
     Attributes:
         balance: the weights that make the classes equally common in their probabilities.
-        weights: of the function that gives the agreement to expect.
+        weights: the coefficients of the linear function that gives the expected agreement.
         strength: their mean agreement, less that of unrelated rules.
-        spread, error: the standard deviation of what is left over, and the error of its mean.
+        spread, error: the residual's standard deviation, and the standard error of its mean.
         same: how often they gave the same answer.
     """
 
@@ -150,7 +150,9 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """The predictors of `rule_set` are the rules, then the partial rules, then any fallback.
+    """The results of one search.
+
+    The predictors of `rule_set` are the rules, then the partial rules, then any fallback.
 
     Attributes:
         names: all of the columns that the search was given, in order.
@@ -159,7 +161,7 @@ class Findings:
         held_out: what the scores are for, such as "new groups".
         independent: whether the rules' columns vary freely, so that rows may be made up from them.
         normal_reliance: the normal model's score, and its reliance on each described rule.
-        links: for each two of the `compared` rules that agree. A folder of format 1 has None.
+        links: one for each pair of `compared` rules that agree. A folder of format 1 has None.
         missing: the marks for a missing cell, if the user gave them when the file was read.
         items: how images or texts become the table, if the model is for those.
         plain: the search of their plain columns, if the rules read an encoder's features.
@@ -196,7 +198,7 @@ class Findings:
         return any(isinstance(each.function, Linear) for each in self.rule_set.predictors)
 
     def reads(self, member: int, most: int = 12) -> str:
-        """What a rule reads, in a few words."""
+        """Name a rule's columns, or count its features, for use in a sentence."""
         columns = self.described[member].columns
         return f"{len(columns):,} features" if self.on_features else listing(columns, most)
 
@@ -206,7 +208,7 @@ class Findings:
 
     @property
     def titles(self) -> list[str]:
-        """Partial rules are numbered on from the rules."""
+        """The heading of each rule and partial rule, numbered in one sequence."""
         count = len(self.rules)
         return [
             f"{'Rule' if i < count else 'Partial rule'} {i + 1}" for i in range(len(self.described))
@@ -214,14 +216,14 @@ class Findings:
 
     @property
     def contenders(self) -> list[int]:
-        """The rules, and the best model without suspects if it is only a partial rule."""
+        """The positions of the rules, and of the best model without suspects, even if partial."""
         suspects = {each.column for each in self.suspects}
         clean = [i for i, rule in enumerate(self.described) if suspects.isdisjoint(rule.columns)]
         return sorted({*range(len(self.rules)), *clean[:1]})
 
     @property
     def compared(self) -> list[int]:
-        """The contenders; or if there is only one, it and the first partial rule."""
+        """The members to monitor: the contenders, or if under two, the first two described."""
         return self.contenders if self.contenders[1:] else list(range(len(self.described)))[:2]
 
     @property
@@ -235,7 +237,7 @@ class Findings:
         return [len(self.described)] if self.falls_back else list(range(len(self.rules)))
 
     def member(self, rule: Rule | int) -> int:
-        """The place of a rule or partial rule, which may be given by its number, counted from 1."""
+        """The position in `described` of a rule, given as a `Rule` or by its number from 1."""
         count = len(self.described)
         if isinstance(rule, Rule) and rule in self.described:
             return self.described.index(rule)
@@ -248,7 +250,7 @@ class Findings:
         raise RuleSplitError(f"there is no {name}: {known}")
 
     def only(self, member: int) -> "Findings":
-        """One rule, and nothing of the others."""
+        """Return findings that hold only this rule."""
         rule = replace(self.described[member], stand_ins=())
         return replace(
             self,

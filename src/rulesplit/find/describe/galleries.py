@@ -1,4 +1,4 @@
-"""The images or texts that show a person what each rule is, and what in them it reads."""
+"""Example images or texts for each rule, with occlusion maps of what in them the rule uses."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ THUMBNAIL = 128, 128
 
 @dataclass(frozen=True)
 class Shown:
-    """`effects` say how far the rule's label weakens without each window or word, at most 1."""
+    """An item to show. `effects` is the occlusion importance of each window or word, at most 1."""
 
     name: Any
     item: Any
@@ -34,7 +34,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Gallery:
-    """The items to which a rule gives `label`, `alone` or with the other rules."""
+    """Items to which a rule gives `label`. `alone` says that no other rule gives it to them."""
 
     label: str
     alone: bool
@@ -45,7 +45,7 @@ class Gallery:
 def galleries(
     findings: Findings, member: int, examples: Examples, encoder: Pretrained | None
 ) -> list[Gallery]:
-    """For each class, the items of which this rule is surest while the others say otherwise."""
+    """For each class, pick the items where this rule is most confident and the others disagree."""
     rule_set, unlabelled = findings.rule_set, np.flatnonzero(np.isnan(examples.y))
     assert isinstance(rule_set.target, Classes)
     rows = unlabelled if len(unlabelled) else np.arange(len(examples.y))
@@ -81,7 +81,7 @@ def galleries(
 
 
 def agreed(findings: Findings, examples: Examples) -> list[Gallery]:
-    """For each class, the labelled items of which all the rules are surest."""
+    """For each class, pick the labelled items on which all the rules are most confident."""
     rule_set, rows = findings.rule_set, np.flatnonzero(~np.isnan(examples.y))[:2000]
     assert isinstance(rule_set.target, Classes)
     p = rule_set.predict_table(examples.table.iloc[rows], range(len(findings.rules))).min(1)
@@ -93,7 +93,7 @@ def agreed(findings: Findings, examples: Examples) -> list[Gallery]:
 
 
 def tokens(text: str) -> list[str]:
-    """The start of a text, cut so that the odd parts are words."""
+    """Split the start of a text into separators and words, with the words at the odd indices."""
     return re.split(f"({WORD.pattern})", text[:600])[: 2 * MOST_WORDS + 1]
 
 
@@ -107,7 +107,10 @@ def _word_effects(text: str, support: Callable[[Sequence[str]], Floats]) -> Floa
 def _window_effects(
     path: Path, support: Callable[[Sequence[Any]], Floats], encoder: Pretrained
 ) -> Floats:
-    """Fade each of GRID × GRID spots into the image's mean colour. A patch's edges would show."""
+    """Occlusion map: the drop in `support` as each of GRID × GRID spots fades to the mean colour.
+
+    The spots are soft, because the encoder would respond to a patch's edges.
+    """
     assert encoder.size
     height, width = encoder.size
     image = read_image(path, (width, height)).resize((width, height), Image.Resampling.BILINEAR)

@@ -1,4 +1,4 @@
-"""Finding the sketch that best trades fidelity to a rule against length."""
+"""Fitting a sketch: a small surrogate of a rule that trades fidelity against length."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
@@ -27,7 +27,7 @@ PRICE = 0.005  # the fidelity that a further condition or term must bring
 def imitate(
     values: Floats, prediction: Floats, columns: Sequence[Column], target: Target
 ) -> tuple[Sketch, list[str]]:
-    """A sketch of these predictions on the inputs that `columns` describe, and its lines."""
+    """Fit a sketch to a rule's predictions on these inputs. Return it and its lines of text."""
     answers = target.answer(prediction)
     sketch = _best(values, answers, columns, target)
     lines = sketch.lines(columns, target.show)
@@ -44,7 +44,7 @@ def imitate(
 def agreement(
     answers: Floats, wanted: Floats, target: Target, weights: Floats | None = None
 ) -> float:
-    """The share of equal labels; or for numbers, the share of the variance that is matched."""
+    """Fidelity to `wanted`: the share of equal labels, or for a numeric target R², at least 0."""
     if isinstance(target, Classes):
         return float(np.average(answers == wanted, weights=weights))
     return float(max(0, 1 - np.mean((answers - wanted) ** 2) / (wanted.var() + 1e-300)))
@@ -54,7 +54,7 @@ def _best(values: Floats, answers: Floats, columns: Sequence[Column], target: Ta
     weights: Floats = np.ones(len(answers))
     columns = columns[:MOST_INPUTS]
     if isinstance(target, Classes):
-        # Half way to equal classes: a rare label gets its line, and a stray one does not.
+        # Weight by 1/√frequency, so that a rare class gets a leaf but a few stray rows do not.
         weights = weights / np.sqrt(np.bincount(target.strata(answers)))[target.strata(answers)]
     options: list[Sketch] = list(_trees(values, answers, weights, columns, target))
     sizes = np.abs(values).max(0, initial=0)  # NaN where there are gaps. Squares must stay finite.
@@ -70,7 +70,7 @@ def _best(values: Floats, answers: Floats, columns: Sequence[Column], target: Ta
 def _trees(
     values: Floats, answers: Floats, weights: Floats, columns: Sequence[Column], target: Target
 ) -> Iterator[Tree]:
-    """Trees of one leaf, two, and so on. Each splits the leaf that gains the most."""
+    """Grow a decision tree best-first, and yield it at each size with each default answer."""
     sums = np.c_[np.ones(len(answers)), target.design(answers)] * weights[:, None]
 
     def grown(leaf: Leaf) -> tuple[Leaf, float, tuple[float, list[Condition]]]:
@@ -141,7 +141,7 @@ def _best_split(codes: Floats, sums: Floats, i: int, named: bool) -> tuple[float
 def _formulas(
     values: Floats, answers: Floats, weights: Floats, numbers: list[int], target: Target
 ) -> Iterator[Formula]:
-    """Sums of the strongest inputs, and of a few inputs' products with ever fewer terms."""
+    """Yield linear formulas of growing length, then quadratic ones by backward elimination."""
 
     def fit(terms: list[Term]) -> Formula:
         return _formula(terms, term_values(values, terms), answers, weights, target)
@@ -160,13 +160,12 @@ def _formulas(
 def _formula(
     terms: list[Term], values: Floats, answers: Floats, weights: Floats, target: Target
 ) -> Formula:
-    """A regression, rounded. For classes it is scaled so that its strongest term has weight 1."""
+    """Fit a regression and round its weights. For classes, the leading term gets weight 1."""
     spread = np.where(np.ptp(values, axis=0) > 0, values.std(0), 1)
     scaled = np.c_[np.ones(len(values)), (values - values.mean(0)) / spread]
     slopes = newton(scaled, target.design(answers), target, 0.03)[1:, 0]
-    order = np.argsort(
-        -np.abs(slopes) * (1 + (slopes > 0)), kind="stable"
-    )  # rather start on a plus
+    # Positive slopes count double, so that the formula tends to start with a positive term.
+    order = np.argsort(-np.abs(slopes) * (1 + (slopes > 0)), kind="stable")
     unit = (
         (slopes[order[0]] / spread[order[0]] or 1.0)
         if isinstance(target, Classes)

@@ -1,9 +1,9 @@
-"""How closely two rules agree, in a way that does not move with the shares of the classes.
+"""A measure of how closely two rules agree that is invariant to label shift.
 
 Agreement on a row is the chance that the two would draw the same label, a · b; or for a number,
 −(a − b)²/2. It depends on the class, and so does the mean of each rule's probabilities. So a linear
-function of a and b can be fitted that has the same mean as agreement *within every class*. What is
-left over has a mean of zero under any mix of the classes, and falls when the rules part.
+function of a and b can be fitted that has the same mean as agreement *within every class*. The
+residual has a mean of zero under any mix of the classes, and falls when the rules stop agreeing.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ from rulesplit.find.search.targets import Classes, Target
 def fit_link(
     pair: tuple[int, int], a: Floats, b: Floats, y: Floats, group: Ints, target: Target
 ) -> Link:
-    """From two rules' held-out predictions (rows, classes)."""
+    """Fit two rules' expected agreement from their out-of-fold predictions (rows, classes)."""
     strata, share, balance = np.zeros(len(y), int), np.full(len(y), 1 / len(y)), (1.0,)
     if isinstance(target, Classes):  # a large table's sample has thinned its larger classes
         strata, counts = target.strata(y), np.array(target.counts)[list(target.learned)]
@@ -26,7 +26,7 @@ def fit_link(
     same = share @ ~target.differ(target.answer(a), target.answer(b))
     a, b = _balanced(a, balance), _balanced(b, balance)
 
-    # Least squares, under the condition that no class has anything left over.
+    # Least squares, constrained so that the residuals sum to zero within each class.
     terms, agreement, members = _terms(a, b), _agreement(a, b), strata == np.unique(strata)[:, None]
     sums = members @ terms
     system = np.block([[terms.T @ terms, sums.T], [sums, np.zeros((len(sums),) * 2)]])
@@ -47,13 +47,13 @@ def fit_link(
 
 
 def left_over(link: Link, a: Floats, b: Floats) -> Floats:
-    """For each new row, its agreement less what cross-validation leads one to expect."""
+    """Each new row's residual: its agreement minus that expected from cross-validation."""
     a, b = _balanced(a, link.balance), _balanced(b, link.balance)
     return np.asarray(_agreement(a, b) - _terms(a, b) @ link.weights)
 
 
 def _balanced(prediction: Floats, balance: tuple[float, ...]) -> Floats:
-    """As if the classes were equally common, so that a rare one is not all in a few rows."""
+    """Reweight probabilities to equal priors, so that a rare class is not all in a few rows."""
     odds = prediction * balance
     return np.asarray(odds / odds.sum(1, keepdims=True) if len(balance) > 1 else prediction)
 

@@ -1,4 +1,4 @@
-"""The rows whose labels would best tell the rules apart."""
+"""Choosing the rows whose labels would best tell the rules apart (query by committee)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ MADE_UP = 2000  # rows, among which the most contested are chosen
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of the table, and their classes' numbers or values. NaN means no label."""
+    """Rows for the report to show. `y` has their class indices or values, or NaN if unlabelled."""
 
     table: pd.DataFrame
     y: Floats
@@ -32,7 +32,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Contested:
-    """A row on which the rules disagree. A made-up one has no number."""
+    """A row on which the rules disagree. `number` is its index, or None for a synthetic row."""
 
     number: Any
     label: str | None
@@ -41,7 +41,7 @@ class Contested:
 
 
 def rows_to_label(findings: Findings) -> int:
-    """It takes more labels to tell apart rules that are often wrong anyway."""
+    """How many rows to ask labels for. Noisy rules take more labels to tell apart."""
     accuracy = min(findings.described[i].held_out_accuracy for i in findings.compared)
     return 20 if accuracy > NOISY or findings.on_features else 60
 
@@ -70,9 +70,9 @@ def most_contested(predictions: Floats, codes: Floats, count: int, target: Targe
 
 
 def contested_rows(findings: Findings, examples: Examples | None) -> list[Contested]:
-    """Unlabelled rows, made-up ones where those are too few, and then rows with a label.
+    """Pick rows where rules disagree: unlabelled ones, synthetic ones to top up, then labelled.
 
-    The last are no fair test of the rules, since they are chosen for some rule's mistake.
+    The labelled ones are no fair test of the rules, since they are chosen for some rule's mistake.
     """
     rule_set, members = findings.rule_set, findings.contenders
     if len(members) < 2 or not examples:
@@ -122,7 +122,7 @@ def contested_rows(findings: Findings, examples: Examples | None) -> list[Contes
 
 
 def labelling_sheet(rows: list[Contested], columns: Sequence[Name], target: str) -> pd.DataFrame:
-    """The rows that lack a label, with a column for it. The rules' labels might sway a reader."""
+    """Tabulate the unlabelled rows for labelling, without predictions that might bias a reader."""
     rows = [row for row in rows if row.label is None]
     sheet = pd.DataFrame([row.cells for row in rows], columns=[*columns, target], dtype=object)
     heading = "row"

@@ -1,4 +1,4 @@
-"""What a model would score if some columns stopped tracking the target."""
+"""Grouped permutation importance: a model's score when a set of columns is shuffled."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 
@@ -10,7 +10,7 @@ from rulesplit.find.describe.findings import Reliance
 from rulesplit.find.search.scores import Score, critical
 from rulesplit.find.search.targets import Classes, Target
 
-ANSWERS, MOST_DRAWS = 10_000, 10  # a small table is shuffled several times, to ask about so many
+ANSWERS, MOST_DRAWS = 10_000, 10  # a small table is permuted repeatedly, to reach ANSWERS rows
 
 
 def measure_reliance(
@@ -21,10 +21,10 @@ def measure_reliance(
     column_sets: Sequence[Collection[Hashable]],
     seed: int | None,
 ) -> tuple[Score, list[Reliance]]:
-    """The model's score, and its reliance on each set of columns.
+    """Return the model's score, and its reliance on each set of columns.
 
-    A set is broken by taking all of its cells from another row. Its columns then keep their own
-    distribution and their ties to each other, and lose only their tie to everything else.
+    A set is "broken" by permuting its columns together across rows. They keep their joint
+    distribution, and become independent of the target and the other columns.
     """
     rng, before = np.random.default_rng(seed), answer(table.copy())
     intact = _score(before[None], y, target)
@@ -50,7 +50,7 @@ def _score(answers: Floats, y: Floats, target: Target) -> Score:
     """Balanced accuracy or R², as a mean over several draws of the answers (draws, rows)."""
     if isinstance(target, Classes):
         by_class = pd.Series((answers == y).mean(0)).groupby(y)
-        # Half a row of doubt, so that an interval never shrinks to a point.
+        # Add half a row's worth of variance, so that an interval never shrinks to a point.
         spread = by_class.var(ddof=0) + 0.5 / by_class.size()
         value, error = (
             by_class.mean().mean(),

@@ -1,6 +1,6 @@
-"""A few readable lines that stand for a rule: a small decision tree, or a short formula.
+"""Sketches: readable surrogates of a rule, each a small decision tree or a short formula.
 
-A sketch reads the values of the rule's inputs, and gives a class's number or a value.
+A sketch takes the values of the rule's inputs, and returns a class index or a numeric value.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ Show = Callable[[float], str]
 
 
 def input_columns(columns: Sequence[Column], inputs: Sequence[Input]) -> list[Column]:
-    """A column that names and shows each input. The kinds "gaps" and "days" exist only here."""
+    """Describe each input as a `Column`, for display. Only these have kind "gaps" or "days"."""
     described = []
     for first, *rest in inputs:
         column = columns[first]
@@ -34,7 +34,7 @@ def input_columns(columns: Sequence[Column], inputs: Sequence[Input]) -> list[Co
 
 @dataclass(frozen=True)
 class Condition:
-    """low < value ≤ high, and among `levels` if there are any. `missing` is the answer for NaN."""
+    """A test of one input: low < value ≤ high, and in `levels` if given. NaN gives `missing`."""
 
     input: int
     low: float | None = None
@@ -60,11 +60,10 @@ class Condition:
         return np.where(np.isnan(codes), self.missing, inside)
 
     def text(self, column: Column) -> str:
-        name, unit = column.title, " days" * (column.kind == "days")
+        name, unit = column.title, " days" if column.kind == "days" else ""
         if self.levels is not None:
-            names = [
-                column.show(code).removesuffix("…" * bool(column.prefix)) for code in self.levels
-            ]
+            suffix = "…" if column.prefix else ""
+            names = [column.show(code).removesuffix(suffix) for code in self.levels]
             if len(names) > MOST_SHOWN:
                 names[MOST_SHOWN:] = [f"{len(names) - MOST_SHOWN} more"]
             listed = names[0] if len(names) == 1 else f"{{{', '.join(names)}}}"
@@ -96,7 +95,7 @@ def inside(leaf: Leaf, values: Floats) -> Flags:
 
 @dataclass(frozen=True)
 class Tree:
-    """The leaves that give another answer than `otherwise`."""
+    """A decision tree, stored as a default answer, `otherwise`, and the leaves that differ."""
 
     leaves: tuple[tuple[Leaf, float], ...]
     otherwise: float
@@ -107,7 +106,7 @@ class Tree:
 
     @property
     def size(self) -> float:
-        """Conditions, and a little for each category that they list."""
+        """The tree's complexity: 1 for each condition, plus 0.1 for each category listed."""
         return sum(1 + len(each.levels or ()) / 10 for leaf, _ in self.leaves for each in leaf)
 
     def __call__(self, values: Floats) -> Floats:
@@ -126,9 +125,9 @@ class Tree:
 
 @dataclass(frozen=True)
 class Formula:
-    """Class `label` where Σ weight × term > `threshold`, and the other class elsewhere.
+    """Predicts class `label` where Σ weight × term > `threshold`, and the other class elsewhere.
 
-    With no label, the answer is that sum less the threshold.
+    For a numeric target `label` is None, and the prediction is that sum minus the threshold.
     """
 
     terms: tuple[Term, ...]

@@ -36,7 +36,7 @@ from rulesplit.find.search.validation import Candidate
 from rulesplit.tables.schema import Name
 
 STRONG = 0.6  # of the way from chance to perfect, which is an AUC of .8
-NAMED_SHARE = 0.1  # a column that was merely on offer is named if it matters this much
+NAMED_SHARE = 0.1  # of the top importance, from which a model without selection lists a column
 
 
 def find_rules(
@@ -49,14 +49,17 @@ def find_rules(
     settings: Settings,
     progress: Callable[[str], None],
 ) -> Findings:
-    """Rows whose `y` is NaN take no part. Predictions follow the classes' wanted `shares`."""
+    """Search a table for rules, refit them and describe them.
+
+    Rows whose `y` is NaN are not trained on. `shares` are the class priors to predict with.
+    """
     with threadpool_limits(1):  # small products are slower on more threads
         progress("Looking for groups, repeats and time order")
         sample = draw_sample(table, y, target, groups, settings.keep, settings.seed)
         outcome = search(sample, settings, progress)
         sample = outcome.validate.sample
         progress("Fitting and describing the rules")
-        chosen, fallback = outcome.selection, [outcome.fallback] * bool(outcome.fallback)
+        chosen, fallback = outcome.selection, [outcome.fallback] if outcome.fallback else []
         candidates = [*chosen.rules, *chosen.partial, *filter(None, fallback), outcome.normal]
         rule_set = fit_rule_set(candidates, table, y, shares, sample)
         held_out = _held_out(candidates, rule_set.target, sample, shares)
@@ -101,7 +104,7 @@ def find_rules(
 
 
 def _dominance(y: Floats, target: Target) -> Iterator[str]:
-    """One wild value, such as a slip or a total, leaves R² nothing else to measure."""
+    """Yield a warning if one outlier, such as a typo or a total, dominates the variance and R²."""
     if isinstance(target, Number):
         squares = target.design(y[~np.isnan(y)])[:, 0] ** 2
         if (share := squares.max() / squares.sum()) > 0.5:
@@ -112,11 +115,11 @@ def _dominance(y: Floats, target: Target) -> Iterator[str]:
 def _links(
     members: list[int], candidates: list[Candidate], rule_set: RuleSet, sample: Sample
 ) -> Iterator[Link]:
-    """Rules that hardly agree to begin with cannot be seen to part."""
+    """Fit a `Link` for each pair of rules that clearly agree. Other pairs cannot be monitored."""
     target = rule_set.target
 
     def held_out(member: int) -> Floats:
-        """As confident as the final fit, which is what new rows will meet."""
+        """Out-of-fold predictions, rescaled to the confidence of the final fit that is deployed."""
         predictor, raw = rule_set.predictors[member], candidates[member].raw
         final = predictor.function(read_inputs(sample.x, predictor.inputs))
         standard = (raw - np.nanmean(raw, 0)) / (np.nanstd(raw, 0) + 1e-12)
@@ -136,7 +139,7 @@ def _links(
 def _reliance(
     findings: Findings, rule_set: RuleSet, sample: Sample
 ) -> tuple[Score, tuple[Reliance, ...]] | None:
-    """An audit of the normal model, on the fold that it has not seen."""
+    """Measure the normal model's reliance on each rule, on the fold held out from its fit."""
     held = sample.folds.fold == 0
     if not findings.described or not np.ptp(sample.y[held]):
         return None
@@ -158,14 +161,14 @@ def _reliance(
 def _held_out(
     candidates: list[Candidate], target: Target, sample: Sample, shares: Floats
 ) -> Floats:
-    """Each candidate's answers for rows that it had not seen, or NaN: (candidates, rows)."""
+    """Each candidate's out-of-fold answers, (candidates, rows). A row never held out is NaN."""
     weights = class_weights(target, sample.y, shares)
     answers = np.array([target.answer(target.predict(each.raw, weights)) for each in candidates])
     return np.where([np.isnan(each.raw[:, 0]) for each in candidates], np.nan, answers)
 
 
 def accuracy_of(answers: Floats, y: Floats, target: Target, balanced: bool = False) -> float:
-    """With the classes as frequent as in the table, which a sample may have thinned; or equally."""
+    """Accuracy under the full table's class frequencies, not the sample's; or balanced accuracy."""
     y, answers = y[~np.isnan(answers)], answers[~np.isnan(answers)]
     weights = None
     if isinstance(target, Classes):
@@ -240,7 +243,7 @@ def _suspects(outcome: Outcome) -> Iterator[Suspect]:
 
 
 def _steps(outcome: Outcome, rules: list[Rule], differing: Floats) -> Iterator[Step]:
-    """The rules one by one, then the best that was refused, and each trial on shared columns."""
+    """Yield a `Step` for each rule added, the best one refused, and each shared-column trial."""
     count, chosen = len(outcome.selection.rules), outcome.selection
     for size, candidate in enumerate((chosen.rules + chosen.partial)[: count + 1], 1):
         least = float(differing[np.triu_indices(size, 1)].min()) if size > 1 else None
@@ -260,7 +263,7 @@ def _steps(outcome: Outcome, rules: list[Rule], differing: Floats) -> Iterator[S
 
 
 def _independent(outcome: Outcome) -> bool:
-    """Whether no column of one rule is tied to a column of another."""
+    """Whether the columns of different rules are independent of each other, given the label."""
     rules, tied = (
         outcome.selection.rules,
         outcome.survey.tied | (outcome.survey.likeness > ONE_SIGNAL / 2),
@@ -280,7 +283,7 @@ def _mean_loss(predictions: Floats, y: Floats, target: Target) -> float:
 
 
 def measure_mixture(rule_set: RuleSet, count: int, rows: Floats) -> Mixture:
-    """The last predictor as a blend of the first `count`."""
+    """Regress the last predictor on the first `count`, by non-negative least squares."""
     if not count:
         return Mixture((), (), 0.0)
     predictions = np.array([rule_set.predict(member, rows) for member in [*range(count), -1]])

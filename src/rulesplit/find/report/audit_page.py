@@ -1,4 +1,4 @@
-"""An audit in words, and as a page with a picture."""
+"""The result of an audit, as lines of text and as an HTML page with a plot."""
 
 import math
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ def audit_page(audit: Audit, model: str, source: str) -> str:
 
 
 def reliance_picture(findings: Findings, intact: Score, reliance: Sequence[Reliance]) -> str:
-    """The score as things are, and with each rule broken in turn."""
+    """Plot the model's score on intact rows, and with each rule's columns permuted in turn."""
     scores = [intact, *(each.broken for each in reliance)]
     names = [
         f"rule {i} broken: {shortened(listing(rule.columns))}"
@@ -58,8 +58,9 @@ def reliance_picture(findings: Findings, intact: Score, reliance: Sequence[Relia
     ]
     with svg_figure(6.4, 0.9 + 0.4 * len(scores)) as (plot, address):
         for row, score in enumerate(scores):
-            plot.plot([score.low, score.high], [row, row], color=SVG_COLOURS[row > 0])
-            plot.plot(score.value, row, "o", color=SVG_COLOURS[row > 0])
+            colour = SVG_COLOURS[0] if row == 0 else SVG_COLOURS[1]
+            plot.plot([score.low, score.high], [row, row], color=colour)
+            plot.plot(score.value, row, "o", color=colour)
         plot.axvline(intact.value, color=SVG_COLOURS[0], linestyle=":")
         plot.set_yticks(range(len(scores)), ["as things are", *names])
         plot.set(xlabel=measure(findings), ylim=(len(scores) - 0.5, -0.5))

@@ -28,7 +28,7 @@ from rulesplit.tables.listings import FILE, plain_text
 def page_files(
     findings: Findings, examples: Examples | None, source: str, notes: Sequence[str], forced: bool
 ) -> dict[str, bytes]:
-    """The report, and the rows to label next. With fewer than two rules there are none."""
+    """Render the report and the sheet of rows to label, which is empty unless rules compete."""
     if findings.on_features or findings.items:
         return item_page_files(findings, examples, source, notes, forced)
     cards = [make_card(findings, member, examples) for member in range(len(findings.described))]
@@ -41,7 +41,7 @@ def page_files(
 def item_page_files(
     findings: Findings, examples: Examples | None, source: str, notes: Sequence[str], forced: bool
 ) -> dict[str, bytes]:
-    """Without `examples`, none of them shows an item."""
+    """Render `page_files` for images, texts or features. Without `examples`, no item is shown."""
     digest, members = ItemsDigest(findings, notes, forced), range(len(findings.described))
     cards = [
         galleries(findings, member, examples, examples.encoder)
@@ -64,7 +64,7 @@ def item_page_files(
 
 
 def labelling_files(digest: ItemsDigest, shown: Sequence[Shown]) -> dict[str, bytes]:
-    """The items to label, as a page and as a file that `pick` reads from anywhere."""
+    """Render the items to label as a page, and as a CSV for `pick` with absolute image paths."""
     reader, target = digest.findings.items, digest.findings.target
     assert reader
     columns: dict[str, Any] = (

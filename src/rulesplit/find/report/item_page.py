@@ -17,7 +17,7 @@ from rulesplit.find.search.scores import short
 from rulesplit.pages.templates import render
 from rulesplit.tables.schema import listing
 
-DETAILED = 6  # suspects
+DETAILED = 6  # suspects that get a sentence of their own
 LABEL_PAGE = "label_next.html"
 NO_ENCODER = (
     "Only plain columns were searched. To look for hidden shortcuts, give --unlabelled with items "
@@ -35,7 +35,7 @@ class ItemsDigest(Digest):
 
     @property
     def plain(self) -> Digest | None:
-        """The search of the plain columns, if there was one."""
+        """The digest of the search on plain columns (simple statistics), if there was one."""
         found = self.findings.plain if self.findings.on_features else self.findings
         return Digest(found, (), False) if found else None
 
@@ -50,14 +50,14 @@ class ItemsDigest(Digest):
 
     @property
     def suspects(self) -> list[str]:
-        # A tint shows in every corner too, but a measure of the whole image says it best.
+        # Corners go last: a tint shows in them too, but a whole-image measure describes it best.
         suspects = sorted(self.findings.suspects, key=lambda each: "_corner_" in str(each.column))
         lines = [f"`{s.column}` alone gives {short(s.alone.value)}: {s.detail}." for s in suspects]
         if rest := [str(each.column) for each in suspects[DETAILED:]]:
             lines[DETAILED:] = [f"So do {listing(rest, 30)}."]
-        return lines + [
-            f"A model may learn this in place of what the {self.noun} are about."
-        ] * bool(lines)
+        if lines:
+            lines.append(f"A model may learn this in place of what the {self.noun} are about.")
+        return lines
 
     @property
     def remarks(self) -> list[str]:
@@ -69,7 +69,9 @@ class ItemsDigest(Digest):
         lines = [line for line in lines if not line.startswith("Columns that no rule")]
         if reader and reader.encoder:
             lines.append("The encoder is {name}, at revision {revision}.".format(**reader.encoder))
-        return [*lines, *[NO_ENCODER] * (not self.findings.on_features), *self.notes]
+        if not self.findings.on_features:
+            lines.append(NO_ENCODER)
+        return [*lines, *self.notes]
 
     def text(self) -> str:
         findings, lines = self.findings, [self.headline, *self.findings.structure]
@@ -102,12 +104,12 @@ def items_page(
 
 
 def label_page(digest: ItemsDigest, shown: Sequence[Shown]) -> str:
-    """The items to label, without the rules' answers, which might sway a reader."""
+    """Render the page of items to label, without predictions that might bias a reader."""
     return render("find/report/label_next.html", digest=digest, shown=shown, thumbnail=thumbnail)
 
 
 def thumbnail(path: Path, effects: Any = None) -> str:
-    """A data address. With `effects`, the parts that the rule does not read are dimmed."""
+    """Return a thumbnail as a data URL. With `effects`, what the rule does not use is dimmed."""
     image = read_image(path, THUMBNAIL)
     scale = min(THUMBNAIL[0] / image.width, THUMBNAIL[1] / image.height)
     image = image.resize([max(1, round(scale * side)) for side in image.size])
@@ -120,9 +122,9 @@ def thumbnail(path: Path, effects: Any = None) -> str:
 
 
 def marked(shown: Shown) -> list[tuple[str, float]]:
-    """The parts of a text, each with how much it moves the rule."""
+    """Split a text into parts, each with its occlusion importance, for highlighting."""
     parts = tokens(shown.item)
     effects = np.zeros(len(parts))
     effects[1::2] = 0 if shown.effects is None else shown.effects
-    cut = [(" …", 0.0)] * ("".join(parts) != shown.item)
+    cut = [(" …", 0.0)] if "".join(parts) != shown.item else []
     return [*zip(parts, effects.round(2).tolist(), strict=True), *cut]

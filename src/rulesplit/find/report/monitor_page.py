@@ -23,7 +23,7 @@ def monitoring_lines(findings: Findings, result: Monitoring) -> list[str]:
             f"  {name}: {weakest:.0%} kept in {period.n_rows:,} rows; {VERDICTS[period.alarm]}"
         )
     if result.alarm and result.to_label:
-        more = ", ..." * (len(result.to_label) > LISTED_ROWS)
+        more = ", ..." if len(result.to_label) > LISTED_ROWS else ""
         rows = ", ".join(map(str, result.to_label[:LISTED_ROWS]))
         lines.append(
             f"To learn which rule still holds, label these rows and run `pick`: {rows}{more}"
@@ -47,7 +47,7 @@ def monitoring_page(findings: Findings, result: Monitoring, source: str, by: str
 
 
 def _sentences(findings: Findings, result: Monitoring) -> list[str]:
-    cause = [f"One cause may be that {result.reason}."] * bool(result.alarm and result.reason)
+    cause = [f"One cause may be that {result.reason}."] if result.alarm and result.reason else []
     return [*(_sentence(findings, pair) for pair in result.pairs), *cause]
 
 

@@ -24,7 +24,7 @@ STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "rule", "text.parse_math":
 
 @contextmanager
 def svg_figure(width: float, height: float) -> Iterator[tuple[Any, Callable[[], str]]]:
-    """Axes to draw on, and a function that gives the figure as the address of an image."""
+    """Yield axes to draw on, and a function that returns the figure as an SVG data URL."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, [[plot]] = panels(1, 1, width, height)
@@ -44,7 +44,7 @@ def shortened(text: str, most: int = 18) -> str:
 
 
 def rule_picture(card: Card, target: Target, name: str) -> str:
-    """The rule's mean prediction of the target so named, under some rows, as an image's address."""
+    """Plot a rule's partial dependence and some rows, as a data URL. `name` is the target's."""
     rng, (across, *upward) = np.random.default_rng(0), card.axes
     places = [_places(axis, rng)[: len(card.y)] for axis in card.axes]
     with svg_figure(4.6, 3.7) as (plot, address):

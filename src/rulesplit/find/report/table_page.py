@@ -38,15 +38,15 @@ class Digest:
             return f"No rule predicts {target}: no model beats chance on {findings.held_out}."
         if self.forced and self._objection:
             return f"The table does not hold {count} good rules for {target}."
-        weakly = ", though only weakly" * (findings.signal == "weak")
+        weakly = ", though only weakly" if findings.signal == "weak" else ""
         if count < 2:
-            return f"{NUMBERS[count]} rule predicts {target}{weakly * count}."
+            return f"{NUMBERS[count]} rule predicts {target}{weakly if count else ''}."
         number = NUMBERS[count] if count < len(NUMBERS) else count
         return f"{number} separate rules each predict {target}{weakly}."
 
     @property
     def suspects(self) -> list[str]:
-        """A sentence on each, and then what to do."""
+        """A sentence on each suspected leak, followed by advice on what to check."""
         suspects = self.findings.suspects
         lines = [self._suspect(each) for each in suspects]
         if any(each.through != "order" for each in suspects):
@@ -56,7 +56,7 @@ class Digest:
 
     @property
     def remarks(self) -> list[str]:
-        """What qualifies the rules, then what happened to the rows and the columns."""
+        """Caveats about the rules and scores, then notes on how rows and columns were handled."""
         findings, target, lines = self.findings, self.findings.rule_set.target, []
         if self.forced:
             doubt = (
@@ -69,7 +69,7 @@ class Digest:
                 f"gives {self.score(findings.normal)}."
             )
         scale = "0 is no better than the mean" if not target.chance else ".5 is chance"
-        rows = f"{findings.n_searched:,} of the " * (findings.n_searched < findings.n_rows)
+        rows = f"{findings.n_searched:,} of the " if findings.n_searched < findings.n_rows else ""
         lines.append(
             f"Scores are {target.measure} ({scale}, 1 is perfect) with a 95% interval, "
             f"cross-validated on {rows}{findings.n_rows:,} rows."
@@ -103,11 +103,11 @@ class Digest:
         ]
 
     def text(self) -> str:
-        """For a terminal."""
+        """Format the findings for a terminal."""
         findings = self.findings
         lines = [self.headline, *findings.structure]
         if findings.suspects:
-            plural = "s" * (len(findings.suspects) > 1)
+            plural = "s" if len(findings.suspects) > 1 else ""
             lines += ["", f"Suspect{plural}, by {findings.rule_set.target.measure}:"]
             lines += [f"  {line}" for line in self.suspects]
         for title, rule in zip(findings.titles, findings.described, strict=True):
@@ -119,7 +119,7 @@ class Digest:
 
     @property
     def _objection(self) -> str:
-        """To the rules as they were given."""
+        """The first reason to reject one of the reported rules, or "" if there is none."""
         count = len(self.findings.rules)
         return next((step.objection for step in self.findings.steps[:count] if step.objection), "")
 

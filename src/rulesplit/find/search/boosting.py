@@ -1,4 +1,4 @@
-"""Gradient boosting with symmetric trees, for several training sets in step.
+"""Gradient boosting with symmetric trees, vectorised over the folds of a cross-validation.
 
 A search scores dozens of sets of columns. Growing every fold's tree in the same few array
 operations, and stopping when the held-out loss does, costs a fraction of a library's five fits. The
@@ -65,7 +65,7 @@ class Binned:
 
 
 def _bin(values: Floats, cuts: Floats) -> Ints:
-    """Bin 0 is for missing cells."""
+    """Assign each value to its bin. Bin 0 is for missing cells."""
     return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
 
 
@@ -93,7 +93,7 @@ def cross_validate(
 def fit_trees(
     inputs: Sequence[Binned], design: Floats, target: Target, rounds: float, seed: int
 ) -> Trees:
-    """Trees on all of the rows, which go as far as so many `rounds` of a search."""
+    """Fit trees on all rows, with the equivalent of `rounds` rounds at the search's higher rate."""
     everything = np.ones((1, len(design)), bool)
     steps = _boost(inputs, design, target, everything, FINAL_RATE, seed)
     start, width = next(steps).raw[0, 0].copy(), max(len(each.cuts) for each in inputs)
@@ -199,7 +199,7 @@ def _split(
 
 
 def _worth(sums: Floats) -> Floats:
-    """What a Newton step gains on rows with this weight and these slopes."""
+    """The gain of a Newton step, from the sums of Hessians (first) and gradients (the rest)."""
     return np.asarray((sums[1:] ** 2).sum(0) / (sums[0] + PRIOR))
 
 

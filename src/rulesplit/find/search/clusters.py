@@ -22,10 +22,10 @@ SCATTERED = 5  # clusters over which each class must be spread
 
 
 def by_clusters(rule: Candidate, validate: Validator) -> Sample | None:
-    """The sample with whole clusters held out, if this rule only remembers its neighbours.
+    """Return the sample with whole clusters held out if the rule memorises neighbours, or None.
 
-    That shows as rows in clumps, each class all over the place, and a rule that loses a third of
-    its lead over chance away from the rows that it knows.
+    The signs are that rows form tight clumps, each class is spread over many clusters, and the rule
+    loses a third of its lead over chance on held-out clusters.
     """
     sample, strata = validate.sample, validate.strata
     measured = [

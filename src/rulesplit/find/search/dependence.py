@@ -22,7 +22,7 @@ SLICES, CELLS = 16, 4  # of a column on its own, and in a table with another
 def effect(
     values: Floats, named: bool, design: Floats, target: Target, folds: Folds | None = None
 ) -> Floats:
-    """Raw outputs from one column's categories or slices: held out, if there are `folds`."""
+    """Target-encode one column's categories or quantile bins; out-of-fold if `folds` is given."""
     bins = slices(values, named, int(np.clip(len(values) / 25, 2, SLICES)))
     raw, everything = np.empty_like(design), np.ones((1, len(design)), bool)
     for i, train in enumerate(folds.train if folds else everything):
@@ -34,7 +34,7 @@ def effect(
 
 
 def support(raw: Floats, strata: Ints) -> Floats:
-    """One number a row: with many classes, the output for the row's own."""
+    """Reduce raw outputs to one number a row: with many classes, that of the row's true class."""
     return raw[np.arange(len(raw)), strata] if raw.shape[1] > 1 else raw[:, 0]
 
 
@@ -44,7 +44,7 @@ def is_measured(values: Floats) -> bool:
 
 
 def without_trend(values: Floats, y: Floats, target: Target) -> Floats:
-    """Measurements less what a numeric target explains, as it still varies within its slices."""
+    """Regress a numeric target out of continuous columns, as it still varies within a stratum."""
     if isinstance(target, Classes):
         return values
     ranks = ranks_within(np.c_[y, values], np.zeros(len(y), int))
@@ -92,7 +92,7 @@ def ties(x: Floats, named: Flags, strata: Ints, group: Ints) -> Flags:
 
 
 def families(tied: Flags, columns: list[int]) -> list[list[int]]:
-    """These columns in sets, between which there is no tie."""
+    """Split these columns into the connected components of the dependence graph `tied`."""
     count, family = connected_components(tied[np.ix_(columns, columns)], directed=False)
     return [np.array(columns)[family == i].tolist() for i in range(count)]
 

@@ -20,9 +20,9 @@ FITTED_ROWS = 100_000
 def fit_rule_set(
     candidates: list[Candidate], table: pd.DataFrame, y: Floats, shares: Floats, sample: Sample
 ) -> RuleSet:
-    """Each candidate, fitted again on all of the rows or a larger sample of them.
+    """Refit each candidate on all of the rows, or on a larger sample of them.
 
-    The last is the normal model, which is only measured. So it is kept from the first fold.
+    The last is the normal model, which is only measured, so the first fold is held out from it.
     """
     target, train = sample.target, sample.folds.train[0]
     rows, wanted = (
@@ -50,7 +50,7 @@ def fit_rule_set(
 
 
 def class_weights(target: Target, y: Floats, shares: Floats) -> Floats:
-    """What turns the classes' shares in `y` into these."""
+    """The class weights that turn the frequencies in `y` into the priors `shares`."""
     if not isinstance(target, Classes):
         return np.ones(1)
     counts = np.bincount(target.strata(y), minlength=len(shares))

@@ -1,4 +1,4 @@
-"""Folds that ask of a rule what its user will: to hold for new groups, and for other times."""
+"""Cross-validation folds that hold out whole groups or blocks of time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def assign_folds(group: Ints, strata: Ints, rng: np.random.Generator, count: int
 def in_time(
     orders: Mapping[str, tuple[Floats, bool]], group: Ints, z: Floats, design: Floats
 ) -> tuple[Folds, str] | None:
-    """Stretches of time, if the label lingers along one of the `orders`; and that order's name.
+    """Return blocked folds and the order's name, if labels are autocorrelated in one of `orders`.
 
     An order that is no date may be a mere sort. It counts only if some column drifts along it.
     """

@@ -1,4 +1,4 @@
-"""Rows that belong together, so that a model could pass a test by remembering one of them."""
+"""Detecting groups of related rows, which would leak labels if they were split across folds."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -72,9 +72,11 @@ def likeness(values: Floats, first: Ints, second: Ints) -> Floats:
 def _marking_columns(
     values: Mapping[str, Floats], numbering: Collection[str], z: Floats, design: Floats
 ) -> Iterator[tuple[float, str, Ints]]:
-    """Columns of many repeated values that fix the label, or sway it and fix other columns too.
+    """Yield columns that look like group ids, each with its label correlation and its groups.
 
-    A value fixes something if rows that share it are alike, and rows with the next value are not.
+    They have many repeated values, and the label is constant within each value, or is correlated
+    there while other columns are constant. "Constant" means that rows which share a value are
+    alike, and rows with the next value are not.
     """
     for title, codes in values.items():
         rows = np.argsort(codes, kind="stable")[: np.count_nonzero(~np.isnan(codes))]
@@ -99,7 +101,7 @@ def _marking_columns(
 
 
 def _shuffled(z: Floats, strata: Ints, rng: np.random.Generator) -> Floats:
-    """Each column in another order within each class, so that they are alike only by the label."""
+    """Permute each column within each class, so that columns are independent given the label."""
     mixed = z.copy()
     for stratum in np.unique(strata):
         mixed[strata == stratum] = rng.permuted(z[strata == stratum], axis=0)

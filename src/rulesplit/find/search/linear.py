@@ -12,7 +12,7 @@ TRUST = 1.0  # the weight of a new label against what the rule knew
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """`weights` (D + 1, classes) give logits; their last row is the bias.
+    """A linear classifier. `weights` (D + 1, classes) give logits; their last row is the bias.
 
     `slack` (D + 1, R) spans the changes to a class's weights that training left open: with
     standard normal coefficients, it is their posterior in Laplace's approximation.
@@ -30,7 +30,7 @@ class Linear:
         return np.asarray(np.log(p / (1 - p)))
 
     def updated(self, values: Floats, y: Ints) -> "Linear":
-        """The likeliest rule given these labels as well."""
+        """Return the maximum a posteriori rule, given these new labels as well."""
         from scipy.optimize import minimize
 
         z, basis = _affine(values, self.weights), _affine(values, self.slack)
@@ -46,7 +46,10 @@ class Linear:
 
 
 def with_slack(weights: Floats, x: Floats, axes: Floats, decay: float) -> Linear:
-    """`axes` (D, R) project the labelled rows x so that the prior's precision is `decay`."""
+    """Build a `Linear` with a Laplace approximation to its posterior.
+
+    `axes` (D, R) project the labelled rows x so that the prior's precision is `decay`.
+    """
     p, centre = _softmax(_affine(x, weights)), x.mean(0)
     lift = np.block([[axes, np.zeros((len(axes), 1))], [-centre @ axes, 1]])
     rows = _affine(x, lift)

@@ -1,4 +1,4 @@
-"""Sets of inputs that are worth a test."""
+"""Feature selection: proposing sets of inputs to cross-validate."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ MOST_DIFFERENCES = 60  # pairs of columns that are tried
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """A quick look at each column alone, and at each two.
+    """Univariate scores of the columns, and their pairwise dependence.
 
     Attributes:
         held_out, quality: each column's raw outputs from its slices, and how good they are.
@@ -88,7 +88,7 @@ class Survey:
         return list(map(int, np.argsort(-self.quality, kind="stable")))
 
     def strongest(self, columns: Iterable[int]) -> list[int]:
-        """As many as one model can take. A tie counts, since a pair may tell only together."""
+        """The best columns that fit in one model, favouring dependent ones, which may interact."""
         worth = self.quality.clip(0.5) + 0.01 * (self.tied.sum(1) > 1)
         most = max(FEWEST_COLUMNS, MOST_CELLS // len(self.effects))
         return sorted(columns, key=lambda i: -worth[i])[:most]
@@ -124,11 +124,11 @@ def differences(columns: list[int], survey: Survey, tolerance: float) -> list[In
 
 
 def fewest(inputs: Sequence[Input], survey: Survey, slack: float) -> Candidate | None:
-    """The fewest of these inputs that do as well as any, give or take `slack`; or None by chance.
+    """Select inputs by forward selection in order of importance, then backward elimination.
 
-    Ever more of the strongest are tried, until more do not help. Then the weakest go, while they
-    can. Under a noisy label a short set's score is flattered by having been chosen, so there a
-    column that tells something alone goes only if the loss is known to be small.
+    Return the smallest model within `slack` of the best, or None if none beats chance. Under noisy
+    labels, selection inflates a small set's score, so a column that is predictive alone is dropped
+    only if the loss is known to be small.
     """
     validate = survey.validate
     whole = validate(inputs)
@@ -166,9 +166,10 @@ def fewest(inputs: Sequence[Input], survey: Survey, slack: float) -> Candidate |
 def shared_out(
     inputs: Sequence[Input], count: int, validate: Validator, best: Candidate, tolerance: float
 ) -> list[Candidate]:
-    """`count` disjoint models that all keep up with `best`, or none. The worst always picks next.
+    """Deal the inputs out to `count` disjoint models that all keep up with `best`, or return [].
 
-    Taking the best model first would spend on one rule the columns that could carry two.
+    The worst model always picks next. Building the best one first would spend on one rule the
+    columns that could carry two.
     """
     x, target, design = validate.sample.x, validate.target, validate.design
     free = {each: slices(read_inputs(x, [each])[:, 0], validate.named(each), 8) for each in inputs}

@@ -58,7 +58,7 @@ Function = Trees | Smooth | Network | Linear
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """`weights` turn the classes' shares in its training rows into the ones that are wanted."""
+    """A fitted function and its inputs. `weights` correct its class priors to the wanted ones."""
 
     inputs: tuple[Input, ...]
     function: Function
@@ -76,7 +76,7 @@ GUESSES = 24  # over which a category that training never saw is averaged
 
 @dataclass(frozen=True, eq=False)
 class RuleSet:
-    """`columns` and their `summaries` go by the positions that the predictors' inputs name."""
+    """Fitted predictors, with the `columns` and `summaries` that their inputs index into."""
 
     columns: tuple[Column, ...]
     summaries: tuple[Summary, ...]
@@ -101,7 +101,7 @@ class RuleSet:
         return np.array(each).reshape(-1, len(x)).T
 
     def predict(self, member: int, x: Floats) -> Floats:
-        """From codes. A gap or a category that training never saw counts for no class."""
+        """Predict from encoded rows, imputing missing values and categories new to training."""
         predictor, x, guesses = self.predictors[member], x.copy(), {}
         for i in [] if predictor.takes_any_code else predictor.columns:
             summary, strange = self.summaries[i], self.unfamiliar(i, x[:, i])

@@ -145,10 +145,10 @@ def _trial(
     validate: Validator,
     settings: Settings,
 ) -> Sharing:
-    """Half of the attempts show whether such rules exist.
+    """Train `count` rules on shared columns, first with half of the attempts.
 
-    If they seem to, but training got stuck, they may be wrong away from the rows. Only then are
-    the other attempts worth their time.
+    That shows whether such rules exist. If they seem to, but training got stuck, they may be wrong
+    away from the rows. Only then are the other attempts worth their time.
     """
     tolerance = settings.tolerance * (2 if settings.wanted else 1)  # the user has counted the rules
     trials = []

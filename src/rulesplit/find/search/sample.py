@@ -73,7 +73,7 @@ def draw_sample(
     keep: Collection[Name],
     seed: int,
 ) -> Sample:
-    """Only a column that never varies is left out before it has been set against the target."""
+    """Subsample and encode the rows, and assign folds. Only constant columns are dropped here."""
     most = min(MOST_ROWS, MOST_CELLS // table.shape[1])
     rows = draw_rows(y, target, most, seed)
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(np.isnan(y)))[:most]
@@ -111,9 +111,8 @@ def draw_sample(
             identifiers.append(len(used))
             ordered = effect(values, False, design, target, folds)
             hint = f", though its order alone gives {short(scorer.score(ordered).value)}"
-            set_aside[column.name] = "an identifier" + hint * (
-                scorer.evidence(ordered) > critical()
-            )
+            predictive = scorer.evidence(ordered) > critical()
+            set_aside[column.name] = "an identifier" + (hint if predictive else "")
         used.append(column)
         codes.append(values)
     if len(used) == len(identifiers):

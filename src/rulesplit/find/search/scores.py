@@ -31,12 +31,13 @@ class Score:
 
 
 def short(score: float, digits: int = 2) -> str:
-    """Without the zero before the point."""
-    return f"{round(score, digits) + 0.0:.{digits}f}".replace("0.", ".", int(abs(score) < 1))
+    """Format a score without the zero before the point."""
+    text = f"{round(score, digits) + 0.0:.{digits}f}"
+    return text.replace("0.", ".", 1) if abs(score) < 1 else text
 
 
 def critical(log_tries: float = 0.0) -> float:
-    """The standard errors that the best of exp(`log_tries`) tries exceeds only at `LEVEL`."""
+    """The two-sided critical z at `LEVEL`, Bonferroni-corrected for exp(`log_tries`) tests."""
     return -NormalDist().inv_cdf(LEVEL / 2 * np.exp(-min(log_tries, 600)))
 
 
@@ -48,7 +49,7 @@ def ranks_within(values: Floats, parts: Ints) -> Floats:
 
 
 class Scorer:
-    """Scores raw outputs (rows, K), with errors counted by `group` and not by row."""
+    """Scores raw outputs (rows, K), with standard errors clustered by `group`."""
 
     def __init__(self, target: Target, y: Floats, fold: Ints, group: Ints) -> None:
         self.target, self.y, self.fold, self.group = target, y, fold, group
@@ -83,7 +84,7 @@ class Scorer:
         return self._quality(top) - self._quality(own), lucky - self._quality(own)
 
     def evidence(self, raw: Floats) -> float:
-        """Standard errors by which the outputs follow the target, among the rows of each fold."""
+        """The z-score of the rank correlation between outputs and target, within folds."""
         ranks, truth = (ranks_within(v, self.fold) for v in (raw, self.target.design(self.y)))
         scale = np.linalg.norm(ranks) * np.linalg.norm(truth)
         if scale < 1e-9:
@@ -97,7 +98,7 @@ class Scorer:
         return float(np.arctanh(likeness) * np.sqrt(max(count - 3, 0) / 2))
 
     def score(self, raw: Floats) -> Score:
-        """AUC compares rows of one fold, and is a mean over the classes, each against the rest."""
+        """R², or one-vs-rest AUC within folds and averaged over classes, with its interval."""
         if not isinstance(self.target, Classes):
             value, influence = self._explained(raw)
             reach = critical() * self._error(influence)
@@ -127,7 +128,7 @@ class Scorer:
         return Score(value, float(middle - reach), float(min(middle + reach, 1)))
 
     def _explained(self, raw: Floats) -> tuple[float, Floats]:
-        """R², and each row's part in its error."""
+        """R², and each row's influence on it, from which its standard error follows."""
         loss = ((self.target.predict(raw, self.balance) - self.truth) ** 2).sum(1)
         total = self.weight @ self.guessing + 1e-300
         left = float(self.weight @ loss / total)

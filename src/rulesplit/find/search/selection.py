@@ -1,4 +1,4 @@
-"""Choosing the rules: as many as keep up with the best model, and are not one signal twice."""
+"""Choosing the rules: all that are about as good as the best model, and are not redundant."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -59,7 +59,8 @@ class Selector:
         rungs, weaker = [], 0
         for candidate in self._ladder(pool, found):
             rungs.append(candidate)
-            weaker += not self.validate.keeps_up(candidate, best, self.tolerance)
+            if not self.validate.keeps_up(candidate, best, self.tolerance):
+                weaker += 1
             if weaker == MOST_PARTIAL or len(rungs) == max(most, MOST_RULES):
                 break
         rungs = self._repacked(rungs, best, most - len(found.rules), found) or rungs
@@ -68,7 +69,7 @@ class Selector:
         return self._sorted([*alone, *found.rules, *rungs], unsuspected, found, most)
 
     def one_signal(self, first: Candidate, second: Candidate) -> bool:
-        """Whether they rise and fall together, or their strongest columns are near-copies."""
+        """Whether two candidates are redundant: correlated given the label, or on near-copies."""
         sample = self.validate.sample
         outputs = np.array([self._reading(first), self._reading(second)]).T
         together = self.validate.likeness(outputs, by_fold=True)[0, 1]
@@ -82,7 +83,9 @@ class Selector:
             return "a rule does no better than chance"
         if rules and not self.validate.keeps_up(candidate, rules[0], self.tolerance):
             return LESS_ACCURATE
-        return "two rules read one signal" * any(self.one_signal(r, candidate) for r in rules)
+        if any(self.one_signal(rule, candidate) for rule in rules):
+            return "two rules read one signal"
+        return ""
 
     def _sorted(
         self,
@@ -121,13 +124,13 @@ class Selector:
         return chosen
 
     def _reading(self, candidate: Candidate) -> Floats:
-        """Its outputs; or its one number, as a sure rule's outputs hide how that varies."""
+        """The values to correlate: its outputs, or its one numeric input, as outputs saturate."""
         if len(candidate.inputs) == 1 and not self.validate.named(candidate.inputs[0]):
             return read_inputs(self.validate.sample.x, candidate.inputs)[:, 0]
         return support(candidate.raw, self.validate.strata)
 
     def _worth_reading(self, candidate: Candidate) -> bool:
-        """A tenth of the way from chance to perfect. In many rows, far less can be significant."""
+        """Whether it gets a tenth of the way from chance to perfect. Significance is too lax."""
         chance = self.validate.target.chance
         return self.validate.score(candidate).value > chance + (1 - chance) / 10
 
@@ -177,9 +180,9 @@ class Selector:
     def _repacked(
         self, rungs: list[Candidate], best: Candidate, most: int, found: Selection
     ) -> list[Candidate]:
-        """After a near miss, the same columns shared out among more rules; or none.
+        """If a candidate just missed, redistribute the columns among more rules; or return [].
 
-        Under a noisy target that would only trade one good rule for several poorer blends.
+        This is skipped for a noisy target, where it would trade one good rule for poorer blends.
         """
         if best.quality < 1 - 2 * self.tolerance:
             return []

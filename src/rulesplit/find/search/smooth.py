@@ -43,7 +43,8 @@ def shapes(values: Floats) -> Iterator[Smooth]:
     low, high = np.reshape([np.nanquantile(each, [0.01, 0.99]) for each in values.T], (-1, 2)).T
     radius = np.where(high > low, (high - low) / 2, 1)
     width = values.shape[1]
-    for degree in range(1, 2 + (width <= MOST_SQUARED) + (width == MOST_BUMPY)):
+    highest = 3 if width == MOST_BUMPY else 2 if width <= MOST_SQUARED else 1
+    for degree in range(1, highest + 1):
         yield Smooth(low / 2 + high / 2, radius, np.array(degree), np.zeros(0))
 
 

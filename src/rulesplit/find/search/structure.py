@@ -1,4 +1,4 @@
-"""How the rows of a table hang together, and the folds that follow from it."""
+"""Detecting groups and time order among the rows, and choosing folds that respect them."""
 
 from dataclasses import dataclass
 from itertools import compress

@@ -1,4 +1,4 @@
-"""Columns that alone do about as well as all the others together."""
+"""Suspected leaks: columns that alone do about as well as all the others together."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -87,7 +87,7 @@ def _alone(column: int, validate: Validator, tolerance: float) -> Candidate:
 def _is_a_term(column: int, others: Candidate | None, survey: Survey, tolerance: float) -> bool:
     """Whether it trades off against other columns, and is clearly better with them.
 
-    A leak is a witness of its own: given the label, it does not care what the other columns hold.
+    That marks a term of a formula. A leak is independent of the other columns, given the label.
     """
     validate, trade_offs = survey.validate, survey.trade_off[column]
     tied = [i for i in survey.usable if survey.tied[column, i] and i != column]

@@ -33,7 +33,7 @@ class Classes:
 
     @property
     def names(self) -> NDArray[np.object_]:
-        """Of the learned classes, which are the columns of a prediction."""
+        """The names of the learned classes, which are the columns of a prediction."""
         return np.array([as_text(label) for label in self.labels], object)[list(self.learned)]
 
     @property
@@ -47,7 +47,8 @@ class Classes:
 
     def design(self, y: Floats) -> Floats:
         count = sum(self.learned)
-        return np.eye(count)[self.strata(y), int(count == 2) :]
+        first = 1 if count == 2 else 0  # two classes need only one column
+        return np.eye(count)[self.strata(y), first:]
 
     def start(self, mean: Floats) -> Floats:
         """The raw outputs that stand for this mean of the design."""

@@ -1,4 +1,4 @@
-"""The one way in which a set of inputs is scored, and the model that it gives in the end."""
+"""Cross-validating a set of inputs, which gives a candidate rule and a way to refit it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -88,7 +88,7 @@ class Validator:
         return gap <= tolerance + min(error, DOUBT)
 
     def beats_chance(self, candidate: Candidate) -> bool:
-        """By more than the luckiest set of as many columns would."""
+        """Whether it is significant, corrected for choosing among all column sets of its size."""
         scorer, raw = self.scoring(candidate)
         tries = (
             MODELS * comb(len(self.sample.columns), len(candidate.columns)) * len(candidate.columns)
@@ -145,7 +145,7 @@ def _fit_trees(
     values: Floats,
     design: Floats,
 ) -> boosting.Trees:
-    """More rows than were `searched` bear more rounds."""
+    """Fit the final trees, with more rounds if there are more rows than were `searched`."""
     inputs = [boosting.Binned.of(*pair) for pair in zip(values.T, named, strict=True)]
     return boosting.fit_trees(
         inputs, design, target, rounds * (len(values) / searched) ** 0.4, seed
