@@ -1,109 +1,112 @@
-"""Give each method the same search: eight settings on each problem, scored on the worst rule.
+"""Tune the peers: a random search for each method on each problem, scored by the true worst rule.
 
-Usage: python scripts/tune_methods.py [SEED ...], by default 100. Results gather in
-outputs/tuning.jsonl, so a stopped search goes on, and the table is a mean over all seeds there.
+Usage: python scripts/tune_methods.py [PROBLEM ...], by default all of them.
+
+Each search tries 12 settings on seed 100, or 30 for linear heads, and its best three again on seed
+101. Results gather in outputs/tuning.jsonl, so a stopped search goes on. The best stand in
+conf/tuned/, scripts/mix.sh and scripts/arrays.sh.
+`coloured_digits` needs the folder that scripts/make_arrays.py writes, as outputs/arrays.
 """
 
 import json
-import os
+import random
 import sys
-from collections import defaultdict
-from functools import cache
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-import torch
-from hydra.utils import get_class
-from joblib import Parallel, delayed
+from hydra import compose, initialize_config_module
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
 
-from rulesplit.data.latents import LatentsDataModule
-from rulesplit.data.rows import RowsDataModule
-from rulesplit.data.sprite_files import load_sprites
-from rulesplit.data.synthetic import ProblemDataModule
-from rulesplit.experiments.paper.dsprites import frozen_vae
+from rulesplit.experiments.build import build_method, build_task
 from rulesplit.experiments.scoring import rule_scores
-from rulesplit.experiments.settings import METHODS
-from rulesplit.training.fit import Method, fit_ensemble
+from rulesplit.training.fit import fit_ensemble
 
 RESULTS = Path("outputs/tuning.jsonl")
-PROBLEMS = "toy2d_rotated", "toy2d_quadratic", "toy8d", "dsprites"  # toy2d_axes follows the first
-
-
-def weights(low: float, middle: float, high: float) -> list[dict]:
-    """Three constant weights, as the peers' papers have, and the middle one with our ramp."""
-    return [{"lam": lam, "lam_ramp": [0, 0]} for lam in (low, middle, high)] + [{"lam": middle}]
-
-
-RATES = [{"learning_rate": rate} for rate in (1e-3, 3e-3, 1e-2, 3e-2)]
-GRIDS = {  # each method's fixed settings, and the four that are tried with both activations
-    "divdis": ({"width": 128, "share_weight": 0}, weights(10, 30, 100)),
-    "dbat": ({}, weights(0.003, 0.03, 0.3)),
-    "ncl": ({}, weights(0.5, 0.9, 1)),
-    "restarts": ({}, RATES),
-    "bagging": ({}, RATES),
-    "local_independence": ({}, [{"lam": 0.3}, {"lam": 1}, {"lam": 3}, {"lam_ramp": [0, 0]}]),
+RAMP = {"lam_ramp": ["[0,0]", "[0.1,0.4]"]}
+SPACES = {
+    "divdis": {"lam": [1, 3, 10, 30, 100], "share_weight": [0, 1, 10]} | RAMP,
+    "ace": {"lam": [0.01, 0.03, 0.1, 0.3, 1, 3]} | RAMP,
+    "dfr": {},
+    "dbat": {"lam": [0.003, 0.01, 0.03, 0.1, 0.3]} | RAMP,
+    "another_explanation": {"lam": [0.01, 0.1, 1, 10, 100], "cutoff": [0.33, 0.67, 1]},
+    "ncl": {"lam": [0.5, 0.9, 1]} | RAMP,
+    "restarts": {},
+    "bagging": {},
 }
+RATE = {"learning_rate": [3e-3, 1e-2, 3e-2]}
+NETWORKS = {"activation": ["quadratic", "relu"], "start": ["columns", "dense"]} | RATE
+HEADS = {"decay": [1.5, 5, 15]}
+FOR_HEADS = {"ace": {"lam": [0.1, 0.3, 1, 3, 10]}, "dfr": {"inverse_l1": [0.3, 1, 3, 10, 30, 100]}}
+ADAM = "{{_target_:torch.optim.Adam,weight_decay:{}}}"
+CNN = {"optimizer": [ADAM.format(decay) for decay in (0, 1e-3, 3e-3)]} | RATE
+
+TOLD_NOTHING = "divdis", "dbat", "another_explanation", "ncl", "restarts", "bagging"
+PROBLEMS = {}  # name -> the overrides of each run in a trial, the methods, and the member's space
+for name in "dominoes", "backgrounds", "reviews":
+    runs = [f"experiment={name} data.mix={mix}" for mix in (0.1, 0.5)]
+    PROBLEMS[name] = runs, ("divdis", "ace", "dfr"), HEADS
+cnn = "experiment=arrays model.steps=600 model.member={_target_:make_arrays.small_cnn}"
+runs = [f"{cnn} data.path=outputs/arrays/coloured_{mix}.npz" for mix in (0.1, 0.5)]
+PROBLEMS["coloured_digits"] = runs, ("divdis",), CNN
+for name in "toy2d_rotated", "toy2d_quadratic", "toy2d_oblique", "toy8d":
+    runs = [f"experiment={name} model.steps=1500 data.mix={mix}" for mix in (0.1, 0.5)]
+    PROBLEMS[f"{name}_mix"] = runs, ("divdis", "ace"), NETWORKS
+for name in "toy2d_rotated", "toy2d_quadratic", "toy8d":
+    PROBLEMS[name] = [f"experiment={name}"], TOLD_NOTHING, NETWORKS
+PROBLEMS["dsprites"] = ["experiment=dsprites model.steps=3000"], ("divdis",), NETWORKS
 
 
-@cache
-def problem_data(problem: str, seed: int) -> RowsDataModule:
-    if problem == "dsprites":
-        bits = load_sprites(cache=os.environ.get("RULESPLIT_CACHE")).bits
-        return LatentsDataModule(bits, frozen_vae().posterior, seed=seed)
-    size = {"rows_per_class": 25_000} if problem == "toy8d" else {"grid_side": 50}
-    return ProblemDataModule(problem, **size, seed=seed)
+def config_for(overrides: str) -> dict:
+    with initialize_config_module("rulesplit.conf", version_base="1.3"):
+        config = compose("config", overrides.split(), return_hydra_config=True)
+    HydraConfig.instance().set_config(config)
+    keys = [key for key in config if key != "hydra"]
+    return OmegaConf.to_container(OmegaConf.masked_copy(config, keys), resolve=True)
 
 
-def worst_rule(method: str, settings: dict, problem: str, seed: int) -> list:
-    torch.set_num_threads(1)
-    data = problem_data(problem, seed)
-    shared = {"n_members": len(data.rules), "attempts": 1, **GRIDS[method][0]}
-    ensemble = fit_ensemble(
-        Method(get_class(METHODS[method]), **shared | settings), data, seed
-    ).ensemble
+@lru_cache(4)
+def task_for(run: str, seed: int):
+    return build_task(config_for(f"{run} seed={seed} trainer.progress_bar=false"))
+
+
+def worst_rule(run: str, trial: str, seed: int) -> float:
+    """From the file of results, or else by training."""
+    lines = RESULTS.read_text().splitlines() if RESULTS.exists() else []
+    known = {tuple(key): value for *key, value in map(json.loads, lines)}
+    if (run, trial, seed) in known:
+        return known[run, trial, seed]
+    task, method = task_for(run, seed), build_method(config_for(f"{run} {trial}")["model"])
+    ensemble, data = fit_ensemble(method, task.data, seed, task.runtime).ensemble, task.data
     predicted = dict(enumerate(ensemble.predict(data.test_x).T))
     worst = rule_scores(predicted, list(predicted), data.test_labels, data.rules)["worst_rule"]
-    return [method, settings, problem, seed, worst]
+    with RESULTS.open("a") as file:
+        print(json.dumps([run, trial, seed, worst]), file=file)
+    return worst
 
 
-def results() -> list[list]:
-    return list(map(json.loads, RESULTS.read_text().splitlines())) if RESULTS.exists() else []
+def search(runs: list[str], method: str, space: dict, count: int) -> tuple[float, str]:
+    """The best trial's score on both seeds, and its overrides."""
+    options = [[f"model.{key}={value}" for value in values] for key, values in space.items()]
+    trials = [" ".join([f"model={method}", *each]) for each in product(*options)]
+    trials = random.Random(0).sample(trials, min(count, len(trials)))
 
+    def score(trial: str, *seeds: int) -> float:
+        return fmean(worst_rule(run, trial, seed) for seed in seeds for run in runs)
 
-def main() -> None:
-    from tune_methods import worst_rule  # by name, so that each worker keeps its cached data
-
-    seeds = list(map(int, sys.argv[1:])) or [100]
-    if min(seeds) < 100:
-        sys.exit("seeds below 100 are kept for published results")
-    done = [result[:-1] for result in results()]
-    jobs = [
-        [method, {"activation": activation, **settings}, problem, seed]
-        for seed in seeds
-        for method, (_, grid) in GRIDS.items()
-        for problem in PROBLEMS
-        for activation in ("quadratic", "relu")
-        for settings in grid
-    ]
-    work = (delayed(worst_rule)(*job) for job in jobs if job not in done)
-    for result in Parallel(n_jobs=-1, return_as="generator")(work):
-        with RESULTS.open("a") as file:
-            print(json.dumps(result), file=file)
-
-    table = defaultdict(lambda: defaultdict(list))
-    for method, settings, problem, _, worst in results():
-        table[f"{method} {json.dumps(settings)}"][problem].append(worst)
-    print(*PROBLEMS, "mean")
-    for name, row in table.items():
-        means = [fmean(row[problem]) for problem in PROBLEMS]
-        print(*(f"{value:.3f}" for value in [*means, fmean(means)]), name)
-    for method, problem in product(GRIDS, PROBLEMS):
-        scores = {
-            name: fmean(row[problem]) for name, row in table.items() if name.startswith(method)
-        }
-        print(f"best on {problem}: {max(scores, key=scores.get)}")
+    finalists = sorted(trials, key=lambda trial: -score(trial, 100))[:3]
+    return max((score(trial, 100, 101), trial) for trial in finalists)
 
 
 if __name__ == "__main__":
-    main()
+    RESULTS.parent.mkdir(exist_ok=True)
+    for name in sys.argv[1:] or PROBLEMS:
+        runs, methods, member = PROBLEMS[name]
+        for method in methods:
+            space, count = SPACES[method] | member, 12
+            if member is HEADS:
+                space, count = space | FOR_HEADS.get(method, {}), 30
+            best, trial = search(runs, method, space, count)
+            print(f"{name}: {best:.3f} {trial}", flush=True)

@@ -75,6 +75,14 @@ def test_an_unfinished_run_goes_on_from_its_step(cli, metrics, name):
     assert after["step"].max() == 59
 
 
+def test_an_unfinished_run_keeps_its_linear_members_whatever_today_would_choose(cli, metrics):
+    shutil.copytree(RELEASE / "unfinished/linear", "run")
+    shutil.copy(RELEASE / "features.npz", ".")
+    for folder, members in {"run": "linear heads", "new": "networks"}.items():
+        cli("train", *COMMANDS["linear"].split(), f"hydra.run.dir={folder}")
+        assert metrics(folder)["members"] == members
+
+
 def test_a_run_that_went_on_is_skipped_later_and_other_settings_are_refused(cli):
     shutil.copytree(RELEASE / "unfinished/networks", "run")
     command = (

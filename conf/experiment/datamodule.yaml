@@ -7,3 +7,6 @@ baselines: null
 
 explain:
   rows: 0
+
+model:
+  n_members: null

@@ -7,4 +7,3 @@ task: dsprites
 
 model:
   n_members: 3
-  steps: 6000

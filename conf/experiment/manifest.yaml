@@ -10,5 +10,7 @@ explain:
   rows: 0
 
 model:
+  n_members: null
   steps: 600  # linear members need few
   learning_rate: 3e-2
+  attempts: 1

@@ -12,6 +12,7 @@ explain:
 model:
   steps: 600  # linear members need few
   learning_rate: 3e-2
+  attempts: 1
 
 data:
   benchmark: reviews

@@ -14,7 +14,5 @@ model:
   rescale: false
   gradient_weights: spread  # the remedy; the plain penalty is always trained beside it
   steps: 400
-  probes: 0  # the penalty alone is on trial here
-  correlation_weight: 0
-  guard: 0
+  probes: 0
   attempts: 1

@@ -3,5 +3,5 @@ defaults:
 
 _target_: rulesplit.training.ace.ACE
 mix: null  # null is the data's true rate
-lam: 1.0
+lam: 0.25
 lam_ramp: [0, 0]

@@ -1,12 +1,12 @@
 # What every method shares, with the values of recipe=fast.
 _target_: ???
-n_members: 2
+n_members: 2  # null is the number of rules, and at least 2
 member: null  # or any module, such as {_target_: torch.nn.Linear, in_features: 2, out_features: 1}
-wide: auto  # above 32 columns, members are linear and the box is not used
-decay: 5.0  # of linear members' weights, times the number of labelled rows
+wide: auto  # true for linear heads, false for networks; auto is true for an encoder's features
+decay: 5.0  # of linear heads' weights, times the number of labelled rows
 width: 64
 activation: quadratic
-start: auto
+start: columns
 logits: 1
 rescale: true
 gradient_weights: varying

@@ -4,6 +4,9 @@ defaults:
 _target_: rulesplit.training.local_independence.LocalIndependence
 correlation_weight: 3.0
 correlation_ramp: [0.2, 0.5]  # behind cos², or members trade rules between regions
-contrast_weight: 4.0
+sparsity_weight: 0.1
+scarcity_weight: 0.2
+logit_weight: 0.005
 guard: 0.015
-attempts: 3
+box_weight: null  # from 0 to 1; null follows the data
+attempts: 4

@@ -5,4 +5,4 @@ hydra:
   sweeper:
     params:
       seed: 0,1,2,3,4
-      model.n_members: range(1,${add:${model.n_members},3})
+      model.n_members: range(1,${past_members:${model.n_members},3})

@@ -5,4 +5,4 @@ hydra:
   sweeper:
     params:
       seed: 0,1,2,3,4
-      model: local_independence,restarts,bagging,ncl,divdis,dbat
+      model: local_independence,restarts,bagging,ncl,divdis,dbat,another_explanation

@@ -8,7 +8,6 @@ import torch
 
 from rulesplit.encoders import hub
 from rulesplit.encoders.cache import cached_features
-from rulesplit.encoders.conflict import CONVINCING, conflict_evidence
 from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.errors import RuleSplitError
 
@@ -73,10 +72,3 @@ def test_an_unreachable_model_and_a_missing_extra_are_short_errors(monkeypatch, 
     monkeypatch.setattr(hub, "find_spec", lambda name: None)
     with pytest.raises(RuleSplitError, match=r'pip install "\.\[encoders\]"'):
         hub.find_model("timm/resnet18.a1_in1k")
-
-
-def test_conflict_is_seen_but_new_class_shares_are_not(features):
-    x, y, unlabelled, *_ = features(0.2)
-    assert conflict_evidence(x, y, unlabelled, 0) > 2 * CONVINCING
-    uneven = x[300:][(y[300:] == 1) | (np.arange(300) % 4 == 0)]
-    assert abs(conflict_evidence(x[:300], y[:300], uneven, 0)) < CONVINCING

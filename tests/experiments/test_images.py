@@ -23,7 +23,7 @@ def same_weights(a, b):
 
 def test_the_shipped_encoder_separates_scale_x_and_y(cli, metrics):
     size = "data.rows_per_class=10000", "data.unlabelled_rows=20000", "data.test_rows=3000"
-    short = "model.steps=1000", "model.attempts=1", "+normal.steps=300"
+    short = "model.steps=1000", "+normal.steps=300"
     assert cli("train", "experiment=dsprites", "seed=100", *size, *short, "hydra.run.dir=r")[0] == 0
     result = metrics("r")
     assert list(result["recovery"]) == ["scale", "x", "y"]

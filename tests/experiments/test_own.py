@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from sklearn.metrics import roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rulesplit.data.rows import RowsDataModule
@@ -127,9 +128,46 @@ def test_arrays_without_rules_get_a_report_and_a_changed_file_is_refused(cli, me
     assert "other input files" in cli(*ARRAYS)[2]
 
 
+def test_one_column_of_labels_is_scored_by_the_members_mean_and_by_auc(cli, metrics):
+    rng = np.random.default_rng(100)
+    x = rng.normal(size=(600, 3))
+    y = (x[:, 0] + x[:, 1] + rng.normal(size=600) > 0).astype(int)
+    np.savez("one.npz", x=x[:300], y=y[:300], test_x=x[300:], test_y=y[300:])
+    status, out, err = cli(*ARRAYS, "data.path=one.npz")
+    result, p = metrics("r"), load_ensemble("r/last.ckpt").predict_proba(x[300:]).mean(1)
+    assert (status, result["matched"]) == (0, {"f1": "ensemble"}), err
+    assert result["worst_rule"] == result["recovery"]["f1"] == np.mean(p.argmax(1) == y[300:])
+    assert result["auc"]["ensemble"] == pytest.approx(roc_auc_score(y[300:], p[:, 1]))
+    assert f"AUC is {result['auc']['ensemble']:.3f}" in out
+    assert "Matched members" not in Path("r/report.html").read_text("utf-8")
+
+
+def test_members_that_miss_their_labels_are_named_on_the_terminal_and_in_the_report(cli):
+    quadratic = "train", "experiment=toy2d_quadratic", "model.steps=300", "model.attempts=1"
+    for wide, folder in (("true", "linear"), ("false", "networks")):
+        out = cli(
+            *quadratic,
+            "model=restarts",
+            "model.learning_rate=0.01",
+            f"model.wide={wide}",
+            "explain.rows=0",
+            f"hydra.run.dir={folder}",
+        )[1]
+        for text in (out, Path(folder, "report.html").read_text("utf-8")):
+            assert ("members do not fit their labels" in text) == (folder == "linear")
+            assert f"The members are {folder}" in text
+    assert cli("report", ".")[1].count("members do not fit their labels") == 1
+
+
+def test_three_rules_get_three_members(configured):
+    save(test_x=np.ones((4, 3)), test_y=np.full((4, 3), "yes"))
+    assert configured(*ARRAYS[1:]).model.settings["n_members"] == 3
+
+
 def test_the_papers_recipe_takes_own_data(cli):
     assert cli(*ARRAYS, "recipe=paper", "model.epochs=null")[0] == 0
     assert load_ensemble("r/last.ckpt").hparams["lam"] == 2.56
+    assert "OrthogonalGradients" in Path("r/config.yaml").read_text()
 
 
 def test_a_number_is_learned_and_scored_by_r2(cli, metrics):

@@ -20,7 +20,10 @@ SWEEPS = {
     "lam": ("model.lam", ["0", "0.1", "1", "2.56", "25.6"]),
     "members": ("model.n_members", ["1", "2", "3", "4"]),
     "label_noise": ("data.label_noise", ["0", "0.05", "0.1", "0.2"]),
-    "methods": ("model.method", sorted({*METHODS} - {"ace", "dfr", "ceiling"})),
+    "methods": (
+        "model.method",
+        sorted({*METHODS} - {"ace", "dfr", "ceiling", "orthogonal_gradients"}),
+    ),
 }
 
 
@@ -63,7 +66,7 @@ def test_the_mix_sweep_draws_a_line_of_the_worst_rule_for_every_method(cli):
     worst = figure.axes[0]
     assert (worst.get_title(), worst.get_xlabel()) == ("The worst rule", "data.mix")
     assert {line.get_label(): len(line.get_xdata()) for line in worst.lines} == dict.fromkeys(
-        METHODS.keys() - {"ceiling"}, 2
+        METHODS.keys() - {"ceiling", "orthogonal_gradients"}, 2
     )
     title = "toy2d_axes, recipe=fast, data.mix=1 model.method=divdis"
     [line] = [line for line in cli("report", "s")[1].splitlines() if line.startswith(title + "  ")]

@@ -99,7 +99,8 @@ def test_the_paper_recipe_is_what_the_authors_ran(
     ours, normal = (m.build(experiment.data).hparams for m in (experiment.model, experiment.normal))
     expected = {"width": 256, "activation": activation, "start": "dense", "rescale": False}
     expected |= {"logits": 2, "probes": 0, "schedule": "constant"}
-    penalty = {"lam": 2.56, "lam_ramp": [0, 0], "correlation_weight": 0}
+    penalty = {"lam": 2.56, "lam_ramp": [0, 0]}
+    assert experiment.model.kind.__name__ == "OrthogonalGradients"
     assert ours.items() >= (expected | penalty | {"learning_rate": rate, "steps": steps}).items()
     assert normal.items() >= (expected | {"learning_rate": 1e-3, "n_members": 1}).items()
     assert (experiment.model.attempts, normal["steps"]) == (1, normal_steps)

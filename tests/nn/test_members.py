@@ -100,12 +100,12 @@ def test_a_module_with_several_outputs_is_refused():
         ModuleMembers([nn.Linear(3, 2)])(torch.ones(4, 3))
 
 
-def test_a_start_on_columns_covers_every_column_and_leaves_the_linear_half_dense():
+def test_a_start_on_columns_pairs_the_relevant_ones_and_leaves_the_linear_half_dense():
     stacked = StackedMLP(2, 5, 20, generator=torch.Generator().manual_seed(0))
-    stacked.start_on_columns(torch.Generator().manual_seed(0))
+    stacked.start_on_columns(torch.tensor([1.0, 1, 0, 1, 1]), torch.Generator().manual_seed(0))
     squares = stacked.w1[:, :10]
-    assert ((squares != 0).sum(2) == 1).all()
-    assert (squares.sum(1) == 2).all()
+    assert ((squares != 0).sum(2) == 2).all()
+    assert squares.any(1).tolist() == [[True, True, False, True, True]] * 2
     assert stacked.w1[:, 10:].all()
 
 

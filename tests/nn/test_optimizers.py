@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rulesplit.nn.optimizers import Muon, orthogonalise
+from rulesplit.nn.optimizers import Adam, Muon, orthogonalise
 
 
 def steps(optimizer, weights, count=5):
@@ -34,3 +34,14 @@ def test_a_kernel_follows_torchs_muon_on_the_flattened_matrix():
     expected = steps(reference, theirs)
     difference = steps(Muon([ours], 0.1), ours).flatten(1) - expected
     assert difference.norm() < 0.03 * expected.norm()  # theirs is in bfloat16
+
+
+def test_our_adam_takes_the_steps_of_torchs():
+    ours, theirs = (torch.linspace(-1, 1, 20).requires_grad_() for _ in range(2))
+    optimizers = Adam([ours], 0.1, 0.01), torch.optim.Adam([theirs], 0.1, weight_decay=0.01)
+    for weights, optimizer in zip((ours, theirs), optimizers, strict=True):
+        for _ in range(5):
+            optimizer.zero_grad()
+            weights.sin().sum().backward()
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs)

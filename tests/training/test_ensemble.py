@@ -1,65 +1,10 @@
-from itertools import combinations
-
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.nn.members import ACTIVATIONS
-from rulesplit.training.ensemble import Batch, Ensemble
-from rulesplit.training.local_independence import LocalIndependence
-
-
-def literal_loss(ensemble, x, y, probes, lam, weight):
-    """The loss as the docs write it, one member and one pair at a time."""
-
-    def outputs(rows):
-        rows = ensemble.box(rows).clone().requires_grad_()
-        z = ensemble.members(rows)
-        return z, [torch.autograd.grad(zm.sum(), rows, create_graph=True)[0] for zm in z]
-
-    def penalty(gradients):
-        return sum(
-            ((a * b).sum(1) ** 2 / ((a * a).sum(1) * (b * b).sum(1) + 1e-6)).mean()
-            for a, b in combinations(gradients, 2)
-        )
-
-    z, gradients = outputs(x)
-    total = sum(-(y * p.log() + (1 - y) * (1 - p).log()).mean() for p in z.sigmoid())
-    total = total + lam * penalty(gradients)
-    if len(probes):
-        z, gradients = outputs(probes)
-        total = total + lam * penalty(gradients)
-        c = torch.cov(z.sigmoid(), correction=0)
-        for a, b in combinations(range(len(z)), 2):
-            total = total + weight * c[a, b] ** 2 / (c[a, a] * c[b, b] + 1e-6)
-        p = z.sigmoid()
-        apart = torch.stack([(a + b - 2 * a * b).mean() for a, b in combinations(p.detach(), 2)])
-        total = total + p.mean(1).var(correction=0) / 2 / (apart.mean() + 0.02) ** 2
-    return total
-
-
-@pytest.mark.parametrize(("probes", "logits"), [(0, 2), (9, 1)])
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_the_loss_and_its_gradients_match_plain_autograd_in_float64(activation, probes, logits):
-    rng = np.random.default_rng(0)
-    x, y = torch.tensor(rng.normal(size=(20, 4))), torch.tensor(rng.integers(2, size=20)).double()
-    shape = {"n_members": 3, "width": 12, "activation": activation, "logits": logits}
-    ensemble = LocalIndependence(0.7, (0, 0), n_features=4, **shape).double()
-    ensemble.box.fit(x.numpy())
-    points = torch.tensor(rng.normal(size=(probes, 4)))
-
-    ours = ensemble.training_step(Batch(x, y.long(), None, points, 0, 2.56), 0)["loss"]
-    theirs = literal_loss(ensemble, x, y, points, 2.56, 0.7)
-    torch.testing.assert_close(ours, theirs, rtol=1e-10, atol=0)
-    weights = list(ensemble.parameters())
-    torch.testing.assert_close(
-        torch.autograd.grad(ours, weights),
-        torch.autograd.grad(theirs, weights),
-        rtol=1e-8,
-        atol=1e-12,
-    )
+from rulesplit.training.ensemble import Ensemble
 
 
 def test_many_classes_have_the_gradient_of_a_contrast_between_their_logits():

@@ -61,7 +61,7 @@ def test_the_history_holds_the_documented_measures(data, tmp_path):
 
     terms = last["train/penalty"] + last["train/probe_penalty"]
     total = last["train/cross_entropy"] + terms
-    total += 3 * last["train/correlation"]
+    total += 3 * last["train/correlation"] + 0.1 * last["train/sparsity"]
     assert last["train/loss"] == pytest.approx(total, rel=1e-4)
     assert last["train/cos2"] == pytest.approx(last["train/penalty"], rel=1e-2)  # a single pair
     assert last["train/local_mi"] >= last["train/cos2"] / 2

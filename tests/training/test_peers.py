@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import pytorch_lightning as pl
 import torch
 from hydra.utils import get_class
 from sklearn.metrics import mutual_info_score
@@ -51,6 +50,10 @@ def test_every_method_fits_the_labels_and_is_read_back(name, classes, own_member
         data.unlabelled, data.unlabelled_labels = x, x.astype(int)
     member = (lambda: nn.Linear(2, 3 if classes == 3 else 1)) if own_member else None
     chosen = method(name, steps=150, member=member, learning_rate=0.3 if own_member else 0.01)
+    gentle = {"lam": chosen.settings["lam"] / 10} | (
+        {"share_weight": 1} if name == "divdis" else {}
+    )
+    chosen = chosen.changed(**gentle)  # the two columns hold one rule
     ensemble = fit_ensemble(chosen, data, 100, Runtime("cpu")).ensemble
     assert (data.y == ensemble.predict(x).T).mean(1).min() > 0.9
     assert np.array_equal(ensemble.predict(x, member=1), ensemble.predict(x)[:, 1])
@@ -102,23 +105,62 @@ def test_ace_trains_the_probes_that_disagree_most_in_each_direction():
     ace = method("ace", mix=0.25, steps=10).build(DATA)
     p = ace(ace.probes(256, 9)).sigmoid()
     tops = [(p[a] * (1 - p[1 - a])).log().topk(32).values.mean() for a in (0, 1)]
+    terms = ace.training_step(ace.batch(BATCH, 9), 0)
+    assert terms["diversity"].item() == pytest.approx(-sum(tops).item(), rel=1e-5)
+    assert terms["loss"].item() / 2 == pytest.approx(  # the authors' loss
+        (terms["cross_entropy"] / 2 + 0.3 * terms["diversity"]).item()
+    )
+
+
+def test_ace_counts_every_combination_of_classes_on_which_three_members_do_not_all_agree():
+    ace = untrained("ace", mix=6 * 8 / 256, steps=10)
+    log_p = ace.target.log_probabilities(ace(ace.probes(256, 9)))
+    kinds = [kind for kind in np.ndindex(2, 2, 2) if np.ptp(kind)]
+    tops = [sum(log_p[m, :, k] for m, k in enumerate(kind)).topk(8).values.mean() for kind in kinds]
     found = ace.training_step(ace.batch(BATCH, 9), 0)["diversity"]
-    assert found.item() == pytest.approx(-sum(tops).item() / 2, rel=1e-5)
+    assert found.item() == pytest.approx(-sum(tops).item(), rel=1e-4)
 
 
 def test_dfr_refits_only_the_last_layer_and_learns_each_rule_from_new_labels():
     data = ProblemDataModule("toy2d_axes", grid_side=20, test_rows=500, mix=0.5)
-    first = []
-
-    class Halfway(pl.Callback):
-        def on_train_batch_start(self, trainer, module, *_):
-            if trainer.global_step == module.steps:
-                first.append(module.members.w2.clone())
-
-    runtime = Runtime("cpu", callbacks=lambda: [Halfway()])
-    dfr = fit_ensemble(method("dfr", steps=150, learning_rate=0.03), data, 100, runtime).ensemble
-    assert (len(dfr.new_x), torch.equal(first[0], dfr.members.w2)) == (200, True)
+    dfr, plain = (
+        fit_ensemble(
+            method(name, steps=150, learning_rate=0.03), data, 100, Runtime("cpu")
+        ).ensemble
+        for name in ("dfr", "restarts")
+    )
+    assert torch.equal(dfr.members.w2, plain.members.w2)
     assert (dfr.predict(data.test_x) == data.test_labels).mean(0).min() > 0.9
+
+
+def test_another_explanation_leaves_the_column_that_the_first_member_read():
+    rng = np.random.default_rng(100)
+    y = rng.integers(2, size=400)
+    x = (2 * y[:, None] - 1) * np.array([1, 1]) + rng.normal(size=(400, 2)) * [0.05, 0.5]
+    chosen = method(
+        "another_explanation",
+        steps=200,
+        lam=10,
+        cutoff=1,
+        member=lambda: nn.Linear(2, 1),
+        learning_rate=0.1,
+    )
+    first, second = fit_ensemble(
+        chosen, RowsDataModule(x, y), 100, Runtime("cpu")
+    ).ensemble.members.each
+    read = first.weight.abs().argmax()
+    assert second.weight[0, read].abs() < second.weight[0, 1 - read] / 10
+
+
+def test_dbat_disagrees_on_the_earlier_members_likeliest_of_many_classes():
+    x = np.random.default_rng(0).uniform(0, 3, (200, 2))
+    data = RowsDataModule(x, x[:, 0].astype(int))
+    dbat = method("dbat", steps=10).build(data)
+    earlier, own = dbat(dbat.probes(256, 13)).softmax(2)
+    q, likeliest = earlier.max(1)
+    p = own[range(256), likeliest]
+    found = dbat.training_step(dbat.batch(next(iter(data.train_dataloader())), 13), 0)["diversity"]
+    assert found.item() == pytest.approx(-(p * (1 - q) + q * (1 - p)).log().mean().item(), rel=1e-4)
 
 
 def test_the_ceiling_gives_each_member_its_own_rule():

@@ -44,13 +44,22 @@ def test_one_cycle_peaks_once_and_ends_near_zero():
     assert (factors[0], factors[30], factors[99]) == pytest.approx((0.04, 1, 0), abs=1e-3)
 
 
-def test_starts_take_turns_unless_one_is_chosen():
-    def starts(method, width):
-        return [method.build(rows(width), attempt=n).hparams["start"] for n in (1, 2, 3)]
+def test_every_second_attempt_has_lam_from_its_first_step():
+    first = [Method(lam=2).build(rows(), attempt=n).lam(0) for n in (1, 2, 3, 4)]
+    assert first == [0, 2, 0, 2]
 
-    assert starts(Method(), 2) == ["dense", "columns", "dense"]
-    assert starts(Method(), 8) == ["columns", "dense", "columns"]
-    assert starts(Method(start="dense"), 9) == ["dense"] * 3
+
+def test_the_squares_start_on_pairs_of_the_columns_that_tell_the_label():
+    x = np.random.default_rng(100).normal(size=(4000, 40))
+    squares = Method().build(RowsDataModule(x, (x[:, :3] > 0).all(1))).members.w1[:, :32]
+    assert (squares != 0).sum(2).unique().tolist() == [2]
+    assert (squares[..., :3] != 0).sum() > (squares != 0).sum() / 2  # 3 of 40 columns
+
+
+@pytest.mark.parametrize(("rules", "members"), [(1, 2), (2, 2), (3, 3)])
+def test_there_is_a_member_for_each_rule_and_at_least_two(rules, members):
+    data = RowsDataModule(np.eye(4), [0, 1] * 2, test_x=np.eye(4), test_y=np.zeros((4, rules)))
+    assert Method().build(data).n_members == members
 
 
 def test_steps_given_for_the_normal_model_replace_the_methods_epochs():

@@ -4,6 +4,7 @@ data:
   batch_size: 256
 
 model:
+  _target_: rulesplit.training.local_independence.OrthogonalGradients
   wide: false
   width: 256
   activation: softplus
@@ -17,10 +18,6 @@ model:
   lam: 2.56  # not the paper's 0.1: their code sums the penalty over 256 rows with weight 0.01
   lam_ramp: [0, 0]
   probes: 0
-  correlation_weight: 0
-  correlation_ramp: [0, 0]
-  contrast_weight: 0
-  guard: 0
   attempts: 1
   good_enough: 0
 

@@ -1,7 +1,8 @@
 # @package _global_
 model:
-  lam: 0.3  # latents are only nearly orthogonal
-  steps: 2000
+  box_weight: 0  # an encoder made the rows, and the unlabelled images cover their domain
+  steps: 1200
+  attempts: 3
 
 normal:
   length: 0.3

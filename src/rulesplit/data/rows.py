@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.data.batches import Batches, one_batch
 from rulesplit.data.problems import rule_names
-from rulesplit.encoders.conflict import conflict_evidence
+from rulesplit.encoders.relevance import relevance
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.seeds import derive_seed
 
@@ -65,6 +65,7 @@ class RowsDataModule(pl.LightningDataModule):
         require_choice("numeric", numeric, (True, False))
         self.source: dict[str, str] = {}  # where the rows came from, for the run's record
         self.x, self.seed = _rows("x", x), seed
+        self.flat = np.ndim(x) <= 2  # whether a row was a vector, and not an image
         count, width = self.x.shape
         labels = _labels("y", y, count, columns=1)[:, 0]
         if len(found := np.unique(labels)) < 2:
@@ -102,11 +103,9 @@ class RowsDataModule(pl.LightningDataModule):
         return math.ceil(len(self.x) / self.batch_size)
 
     @cached_property
-    def conflict(self) -> float:
-        """The evidence that rules part on the unlabelled rows, in standard deviations."""
-        assert self.unlabelled is not None
-        seed = derive_seed(self.seed, "conflict")
-        return conflict_evidence(self.x, self.y, self.unlabelled, seed)
+    def relevance(self) -> Floats:
+        """How much each column alone says about the labels, from 0 to 1: (D,)."""
+        return relevance(self.x, self.y, numeric=not self.classes)
 
     def examples(self, rows: Sequence[int]) -> list[Any]:
         """The texts or thumbnails behind some unlabelled rows, or else test rows, if any."""

@@ -2,7 +2,6 @@
 
 import gc
 import multiprocessing
-import operator
 import os
 import re
 import shutil
@@ -44,7 +43,7 @@ def train(arguments: list[str]) -> None:
     # Unknown settings are refused later, so +a.b= may as well replace a value that is there.
     sys.argv[1:] = [re.sub(r"^\+(?=\w+\.[\w.]+=)", "++", word) for word in sys.argv[1:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise an error, where Hydra would print it and exit
-    OmegaConf.register_new_resolver("add", operator.add, replace=True)
+    OmegaConf.register_new_resolver("past_members", lambda n, more: (n or 2) + more, replace=True)
     try:
         with exit_on_sigterm():
             _job()

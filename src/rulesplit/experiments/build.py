@@ -91,8 +91,9 @@ def build_task(
         if settings["task"] == "vae":
             parts["model"] = _instantiate("model", _with_optimizer(settings["model"]), seed=seed)
             return kind(data=_instantiate("data", settings["data"]), **parts)  # type: ignore[no-any-return]
-        parts["model"] = build_method(settings["model"], typed)
+        method = build_method(settings["model"], typed)
         parts["data"] = _data(settings, runtime.device, threads)
+        parts["model"] = method.for_data(parts["data"], seed)
         if "normal" in wanted:
             parts["normal"] = parts["model"].normal(**_with_optimizer(settings["normal"]))
             with _as_error_in("explain"):

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from rulesplit.arrays import Floats
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.experiments.folder import CHECKPOINT, MAPS, NORMAL_CHECKPOINT, save_arrays
-from rulesplit.experiments.scoring import diversity, rule_scores
+from rulesplit.experiments.scoring import area_under_roc, diversity, rule_scores, unfit_members
 from rulesplit.explain.fidelity import RADII, local_fidelity
 from rulesplit.explain.spheres import GrowingSpheres
 from rulesplit.seeds import derive_seed
 from rulesplit.training.checkpoint import save_ensemble
-from rulesplit.training.ensemble import Ensemble, member_names
+from rulesplit.training.ensemble import MEAN, Ensemble, member_names
 from rulesplit.training.fit import JUDGING_ROWS, Method, fit_ensemble
 from rulesplit.training.runtime import Runtime
 
@@ -72,6 +72,12 @@ class EnsembleRun(Generic[Data]):
             predictions |= zip(names, network.predict(data.test_x).T, strict=True)
             scores = [score(predicted, data.y) for predicted in network.predict(data.x).T]
             train_accuracy |= zip(names, scores, strict=True)
+        on_one_label: dict[str, Any] = {}
+        if len(data.rules) == 1:
+            predictions[MEAN] = ensemble.predict_mean(data.test_x)
+            train_accuracy[MEAN] = score(ensemble.predict_mean(data.x), data.y)
+            if data.classes:
+                on_one_label["auc"] = _areas(data, normal, ensemble)
         for name, predicted, accuracy in self.other_models():
             predictions[name], train_accuracy[name] = predicted, accuracy
 
@@ -97,14 +103,19 @@ class EnsembleRun(Generic[Data]):
         probes = data.unlabelled
         if probes is None:
             probes = ensemble.probes(JUDGING_ROWS, derive_seed(self.seed, "selection")).numpy()
-        weakest = min(train_accuracy[member] for member in members)
+        fits = {member: train_accuracy[member] for member in members}
+        guessing = np.bincount(data.y).max() / len(data.y) if data.classes else 0.0
         cos2, local_mi = np.mean(ensemble.dependence(data.test_x if data.rules else data.x), 0)
         return {
             **rule_scores(
                 predictions, members, data.test_labels, data.rules, score, data.test_groups
             ),
+            **on_one_label,
             "train_accuracy": train_accuracy,
-            **diversity(ensemble.predict(probes), len(data.classes), weakest),
+            "guessing": guessing,
+            "unfit_members": unfit_members(fits, guessing),
+            "members": _kind_of_member(ensemble),
+            **diversity(ensemble.predict(probes), len(data.classes), min(fits.values())),
             "unlabelled_rows": 0 if data.unlabelled is None else len(data.unlabelled),
             "cos2": cos2,
             "local_mi": local_mi,
@@ -116,6 +127,20 @@ class EnsembleRun(Generic[Data]):
             **explained,
             **self.record(folder),
         }
+
+
+def _kind_of_member(ensemble: Ensemble) -> str:
+    if ensemble.custom_member:
+        return "your own modules"
+    return "linear heads" if ensemble.wide else "networks"
+
+
+def _areas(data: RowsDataModule, normal: Ensemble, ensemble: Ensemble) -> dict[str, float | None]:
+    """The test AUC of the normal model, of each member and of their mean."""
+    each = ensemble.predict_proba(data.test_x)
+    models = {"normal": normal.predict_proba(data.test_x)[:, 0], MEAN: each.mean(1)}
+    models |= zip(member_names(ensemble.n_members), each.swapaxes(0, 1), strict=True)
+    return {name: area_under_roc(p, data.test_labels[:, 0]) for name, p in models.items()}
 
 
 def _disagreements(data: RowsDataModule, ensemble: Ensemble) -> dict[str, Any]:

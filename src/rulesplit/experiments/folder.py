@@ -64,6 +64,11 @@ class Run:
         return str(self.config["task"])
 
     @property
+    def has_one_label(self) -> bool:
+        """Whether it had one column of test labels, so that its result is the members' mean."""
+        return "ensemble" in self.metrics.get("accuracy", {})
+
+    @property
     def has_members(self) -> bool:
         """Whether it scored an ensemble and a normal model. Other runs have `measures`."""
         return self.task not in ("vae", "slack_pixels")
@@ -116,7 +121,7 @@ def find_runs(root: Path) -> tuple[list[Run], list[Path]]:
 
 _RETURNABLE = (
     *("selection_score", "overlap", "mix_rate", "cos2", "local_mi", "train_accuracy", "objectives"),
-    *("worst_rule", "recovery", "accuracy", "worst_group", "worst_group_accuracy"),
+    *("worst_rule", "recovery", "accuracy", "auc", "worst_group", "worst_group_accuracy"),
     *("measures", "train_cpu_seconds"),
 )
 

@@ -9,6 +9,8 @@ from rulesplit.experiments.build import Config, build_logger, build_task
 from rulesplit.experiments.lock import locked, require_same_inputs
 from rulesplit.experiments.loggers import RunMirror
 from rulesplit.experiments.report.figures import save_figures
+from rulesplit.training.checkpoint import read_checkpoint
+from rulesplit.training.migration import migrate_checkpoint
 
 EARLIER_RELEASE = (
     "An earlier release began this run. It goes on from its stored weights and step, "
@@ -18,6 +20,8 @@ EARLIER_RELEASE = (
 
 def run_job(settings: Config, path: Path, sweep: Path | None, typed: Collection[str]) -> None:
     """Train in `path`, going on from any checkpoints that the same job left there."""
+    if folder.first_format(path) < folder.FORMAT:
+        settings = _with_stored_members(settings, path)
     logger = build_logger(settings, path, sweep)
     mirror = RunMirror(logger) if logger else None
     task = build_task(settings, path, mirror, typed)
@@ -34,6 +38,15 @@ def run_job(settings: Config, path: Path, sweep: Path | None, typed: Collection[
         folder.finish(path, run.metrics)
         if mirror:
             mirror.results(run)
+
+
+def _with_stored_members(settings: Config, path: Path) -> Config:
+    """Settle `wide=auto` as the run's checkpoint has it, since today's choice may be another."""
+    stored = path / folder.PROGRESS / "ensemble.ckpt"
+    if settings["model"].get("wide") != "auto" or not stored.exists():
+        return settings
+    wide = migrate_checkpoint(read_checkpoint(stored, "progress"))["hyper_parameters"]["wide"]
+    return settings | {"model": settings["model"] | {"wide": wide}}
 
 
 def check_inputs(settings: Config, path: Path, typed: Collection[str]) -> None:

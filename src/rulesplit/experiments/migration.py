@@ -17,7 +17,7 @@ _DATA = {  # format 1 had no `_target_`
     "slack_pixels": "rulesplit.data.digits.DigitsDataModule",
 }
 # These settings give stored weights and steps their meaning, whatever today's defaults are.
-_NETWORK = "n_members", "wide", "width", "activation", "start", "logits", "rescale"
+_NETWORK = "n_members", "wide", "width", "activation", "logits", "rescale"
 _SCHEDULE = "steps", "epochs", "length", "learning_rate", "schedule"
 _KEPT = {"model": _NETWORK + _SCHEDULE, "normal": _NETWORK + _SCHEDULE, "data": ("numeric",)}
 
@@ -26,6 +26,10 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
     """A stored config of any format, with today's names for its classes."""
     if "_target_" not in config["model"]:
         config = _from_format_1(config)
+    ours = config["model"]["_target_"] == METHODS["local_independence"]
+    papers = config["recipe_name"] == "paper" or config["task"] == "slack_pixels"
+    if ours and papers and "sparsity_weight" not in config["model"]:  # they shared our class
+        config = config | {"model": config["model"] | {"_target_": METHODS["orthogonal_gradients"]}}
     for key, part in config.items():
         if isinstance(part, dict):
             module, _, name = str(part.get("_target_")).rpartition(".")

@@ -5,8 +5,12 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+
+from rulesplit.arrays import Floats
+from rulesplit.training.ensemble import MEAN
 
 Accuracy = dict[str, dict[str, float]]  # model -> rule -> accuracy
 Labels = NDArray[Any]
@@ -29,7 +33,7 @@ def rule_scores(
         }
 
     accuracy = table(slice(None))
-    matched = match_members({member: accuracy[member] for member in members})
+    matched = match_members({name: accuracy[name] for name in accuracy if name in (*members, MEAN)})
 
     def of_matched(values: Accuracy) -> dict[str, float | None]:
         return {rule: None if m is None else values[m][rule] for rule, m in matched.items()}
@@ -52,6 +56,30 @@ def rule_scores(
     }
     by_group = {"worst_group": of_matched(least), "worst_group_accuracy": least}
     return scores | {**by_group, "group_accuracy": tables}
+
+
+def area_under_roc(probabilities: Floats, labels: Labels) -> float | None:
+    """AUC of (N, classes), as a mean over the classes that occur, each against the rest.
+
+    >>> area_under_roc(np.array([[0.9, 0.1], [0.6, 0.4], [0.7, 0.3]]), np.array([0, 0, 1]))
+    0.5
+    """
+    areas = []
+    for label in np.unique(labels):
+        inside = labels == label
+        if not inside.all():
+            ranks = pd.Series(probabilities[:, label]).rank().to_numpy()
+            areas.append((ranks[inside].mean() - (inside.sum() + 1) / 2) / (~inside).sum())
+    return float(np.mean(areas)) if areas else None
+
+
+def unfit_members(train_accuracy: Mapping[str, float], guessing: float) -> list[str]:
+    """The members that make over a tenth of the errors that a constant guess would.
+
+    >>> unfit_members({"member_1": 0.99, "member_2": 0.93}, guessing=0.5)
+    ['member_2']
+    """
+    return [name for name, score in train_accuracy.items() if 1 - score > (1 - guessing) / 10]
 
 
 def diversity(answers: Labels, n_classes: int, weakest: float) -> dict[str, float]:
@@ -80,12 +108,13 @@ def diversity(answers: Labels, n_classes: int, weakest: float) -> dict[str, floa
 def match_members(accuracy: Accuracy) -> dict[str, str | None]:
     """Give each rule its own member, for the highest total accuracy (the Hungarian method).
 
-    With too few members, some rules get none.
+    With too few members, some rules get none. One column of labels is no set of rules, and its best
+    member would be one chosen on the test rows. So it gets the members' mean, if that is offered.
 
     >>> match_members({"a": {"f1": 0.9, "f2": 0.8}, "b": {"f1": 0.85, "f2": 0.5}})
     {'f1': 'b', 'f2': 'a'}
     """
-    members = list(accuracy)
+    members = [MEAN] if MEAN in accuracy else list(accuracy)
     if not (rules := list(accuracy[members[0]])):
         return {}
     table = [[accuracy[member][rule] for member in members] for rule in rules]

@@ -6,11 +6,13 @@ from typing import Any
 
 METHODS = {  # the names that `model=` and reports give to our classes
     "local_independence": "rulesplit.training.local_independence.LocalIndependence",
+    "orthogonal_gradients": "rulesplit.training.local_independence.OrthogonalGradients",
     "restarts": "rulesplit.training.peers.RandomRestarts",
     "bagging": "rulesplit.training.peers.Bagging",
     "ncl": "rulesplit.training.peers.NegativeCorrelation",
     "divdis": "rulesplit.training.peers.DivDis",
     "dbat": "rulesplit.training.peers.DBat",
+    "another_explanation": "rulesplit.training.peers.AnotherExplanation",
     "ace": "rulesplit.training.ace.ACE",
     "dfr": "rulesplit.training.references.DFR",
     "ceiling": "rulesplit.training.references.Ceiling",

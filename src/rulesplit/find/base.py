@@ -13,8 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from rulesplit.arrays import Floats
-from rulesplit.encoders.conflict import WIDE
+from rulesplit.arrays import Flags, Floats
 from rulesplit.errors import RuleSplitError, require_count, require_number
 from rulesplit.files import write_folder
 from rulesplit.find.act.monitor import Monitoring, monitor
@@ -30,6 +29,7 @@ from rulesplit.find.search.targets import Classes, Target, read_labels
 from rulesplit.tables.frames import as_pandas, as_table
 from rulesplit.tables.schema import Name
 from rulesplit.tables.sizes import require_size
+from rulesplit.training.member_choice import suits_linear_heads
 
 MOST_WANTED = 64
 # A table that looks like embeddings is also searched column by column, up to this many columns.
@@ -105,7 +105,9 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             group = np.where(group < 0, -1 - np.arange(len(group)), group)
         offered = table if self.columns is None else table[_listed(self.columns)]
         findings, rest = None, (name, group, shares, settings, progress)
-        if isinstance(target, Classes) and (features or _like_features(offered, labelled)):
+        if isinstance(target, Classes) and (
+            features or _like_features(offered, y, labelled, settings.seed)
+        ):
             pool = offered[~labelled].to_numpy()
             findings = find_hidden_rules(offered, y, pool, target, *rest)
         if not findings or (not features and offered.shape[1] <= MOST_NAMED):
@@ -282,14 +284,13 @@ def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([table, more[table.columns]], ignore_index=table.index.isin(more.index).any())
 
 
-def _like_features(table: pd.DataFrame, labelled: NDArray[np.bool_]) -> bool:
-    """Whether the table looks like embeddings, with enough unlabelled rows for a second rule."""
-    measured = table.shape[1] > WIDE and all(dtype.kind == "f" for dtype in table.dtypes)
-    return (
-        measured
-        and (~labelled).sum() >= FEWEST_UNLABELLED
-        and bool(np.isfinite(table).all(axis=None))
-    )
+def _like_features(table: pd.DataFrame, y: Floats, labelled: Flags, seed: int) -> bool:
+    """Whether there are unlabelled rows to show a second rule, and linear heads suit the rows."""
+    measured = all(dtype.kind == "f" for dtype in table.dtypes)
+    if not measured or (~labelled).sum() < FEWEST_UNLABELLED:
+        return False
+    x, known = table.to_numpy(), ~np.isnan(y)
+    return bool(np.isfinite(x).all()) and suits_linear_heads(x[known], y[known].astype(int), seed)
 
 
 def _listed(names: Collection[Name] | None) -> list[Name]:

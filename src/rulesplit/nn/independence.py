@@ -71,6 +71,58 @@ def summed_squared_correlation(probabilities: Tensor) -> Tensor:
     return summed_cos2(centred.flatten(1).unsqueeze(1) / probabilities.shape[1] ** 0.5).squeeze(0)
 
 
+def unevenness(probabilities: Tensor) -> Tensor:
+    """How much members differ in their class shares, for how much they disagree: (M, B, K) -> ().
+
+    The AND and the OR of two rules disagree on the same rows as the rules do, but always in one
+    direction. This is 0 if the disagreements go both ways equally often.
+
+    >>> float(unevenness(torch.eye(2)[torch.tensor([[0, 0, 1, 1], [0, 1, 0, 1]])]))
+    0.0
+    """
+    p = probabilities.detach()
+    apart = mean_over_pairs((1 - torch.einsum("abk,cbk->ac", p, p) / p.shape[1]).triu(1))
+    return probabilities.mean(1).var(0, correction=0).sum() / (2 * apart + 0.04).square()
+
+
+def summed_gradient_norms(gradients: Tensor) -> Tensor:
+    """A group lasso on the gradients' directions, summed over members: (M, B, D) -> ().
+
+    It is Σ_d √(mean over rows of u_d²), for unit gradients u. A member that reads k columns
+    equally pays √k, whatever the scale of its output.
+
+    >>> round(float(summed_gradient_norms(torch.tensor([[[5.0, 5.0, 5.0, 5.0, 0.0]]]))), 2)
+    2.0
+    """
+    squares = gradients.square()
+    shares = (squares / (squares.sum(2, keepdim=True) + EPSILON)).mean(1)
+    return (shares + 1e-8).sqrt().sum()
+
+
+def scarcity(probabilities: Tensor) -> Tensor:
+    """How scarce confident disagreement is among the rows, summed over members: (M, B, K) -> ().
+
+    For members a ≠ b and classes k ≠ l it is −ln mean over rows of (p_ak · p_bl)², averaged over
+    those cases. The logarithm pushes hard for the first such rows and little for further ones, so
+    it assumes no mix rate.
+    """
+    members, rows, classes = probabilities.shape
+    squares = probabilities.square()
+    first, second = torch.triu_indices(members, members, 1, device=squares.device)
+    cells = squares[first].mT @ squares[second] / rows  # (pairs, K, K)
+    unlike = 1 - torch.eye(classes, device=squares.device)
+    return -members * ((cells + 1e-3).log() * unlike).mean() / unlike.mean()
+
+
+def disagreement(answers: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """The share of rows on which two members differ, as a mean over pairs: (M, B) -> ().
+
+    >>> float(disagreement(torch.tensor([[0, 0, 1, 1], [0, 0, 1, 0]])))
+    0.25
+    """
+    return mean_over_pairs((answers[:, None] != answers).to(dtype).mean(2).triu(1))
+
+
 def mean_mutual_information(probabilities: Tensor) -> Tensor:
     """Nats between two members' predicted classes, as a mean over the pairs: (M, B, K) -> ()."""
     joint = torch.einsum("abi,cbj->ijac", probabilities, probabilities) / probabilities.shape[1]

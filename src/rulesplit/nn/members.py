@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.nn.activations import Activation, HalfSquare, ReLU, Softplus
 from rulesplit.nn.closed_form import LogOddsAndGradients
-from rulesplit.nn.scaling import HALF_WIDTH
 
 ACTIVATIONS: dict[str, tuple[type[Activation], type[Activation]]] = {
     "quadratic": (HalfSquare, ReLU),
@@ -74,19 +74,20 @@ class StackedMLP(Members):
         self.w3, self.b3 = glorot(width, logits), zeros(logits)
 
     @torch.no_grad()
-    def start_on_columns(self, generator: torch.Generator | None = None) -> None:
-        """Point half of the first layer at single columns, centred at random places in the box.
+    def start_on_columns(self, relevance: Tensor, generator: torch.Generator) -> None:
+        """Give half of the first layer's units a random direction in two columns each.
 
-        Among many columns, no dense unit lies along any one of them, and a rule that rises and
-        falls along a column is often never found. These are the squares of a quadratic member.
+        The columns are drawn in proportion to `relevance` (D,). Among many columns a dense unit
+        reads mostly noise, and a rule that rises and falls along one of them is seldom found.
+        These units are the squares of a quadratic member.
         """
-        units = HalfSquare.squares(self.w1.shape[1])
-        n_features = self.w1.shape[2]
-        for weights, biases in zip(self.w1[:, :units], self.b1[:, :units], strict=True):
-            columns = torch.randperm(n_features, generator=generator)
-            weights.zero_()
-            weights[torch.arange(units), columns[torch.arange(units) % n_features]] = 1
-            biases.uniform_(-0.8 * HALF_WIDTH, 0.8 * HALF_WIDTH, generator=generator)
+        members, width, n_features = self.w1.shape
+        units = HalfSquare.squares(width)
+        chances = relevance.expand(members * units, -1)
+        columns = torch.multinomial(chances, min(2, n_features), generator=generator)
+        directions = F.normalize(torch.randn(columns.shape, generator=generator))
+        weights = torch.zeros(chances.shape).scatter_(1, columns, directions)
+        self.w1[:, :units] = weights.view(members, units, n_features)
 
     def forward(self, x: Tensor) -> Tensor:
         return self._outputs(x, *self._weights())
@@ -109,10 +110,14 @@ class StackedMLP(Members):
         return self.w1, self.b1, self.w2, self.b2, *head
 
     def _outputs(self, x: Tensor, *weights: Tensor) -> Tensor:
-        w1, b1, w2, b2, w3, b3 = weights
+        *layers, w3, b3 = weights
+        return torch.baddbmm(b3, w3.mT, self.hidden(x, *layers)).mT.squeeze(2)
+
+    def hidden(self, x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+        """The second hidden layer (M, H, B) under these weights."""
         h1 = self.first(torch.baddbmm(b1, w1, x.mT.expand(len(w1), -1, -1)))
-        h2 = self.second(torch.baddbmm(b2, w2, h1))  # (M, H, B)
-        return torch.baddbmm(b3, w3.mT, h2).mT.squeeze(2)
+        h2: Tensor = self.second(torch.baddbmm(b2, w2, h1))
+        return h2
 
 
 class SharedTrunk(StackedMLP):

@@ -11,12 +11,15 @@ from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_share
 from rulesplit.training.ensemble import Batch, Ensemble, Terms
 
+MOST_KINDS = 100_000
+
 
 class ACE(Ensemble):
-    """Trains the probes on which members disagree most, in each direction, to disagree more.
+    """Trains the probes that are nearest to each kind of disagreement to disagree more.
 
-    `mix` is the share of probes to take. By default it is the data's true rate, or else what
-    independent rules would give. It rises from 0 over the first half of training.
+    A kind is one class for each member, not all the same, and each takes an equal part of the
+    share `mix` of the probes. By default that is the data's true rate, or else what independent
+    rules would give. It rises from 0 over the first half of training. λ has the authors' scale.
     """
 
     def __init__(self, mix: float | None = None, **settings: Any) -> None:
@@ -24,6 +27,8 @@ class ACE(Ensemble):
         self.mix = None if mix is None else require_share("mix", mix)
         if not self.n_probes:
             raise RuleSplitError("ACE needs probes")
+        if len(self.classes) ** self.n_members > MOST_KINDS:
+            raise RuleSplitError(f"ACE takes at most {MOST_KINDS:,} combinations of classes")
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
@@ -36,19 +41,15 @@ class ACE(Ensemble):
         members, probes, classes = log_p.shape
         if self.mix == 0 or members == 1:
             return {"loss": fit, "cross_entropy": fit}
-        # The rate counts rows on which any two rules differ. One pair differs on fewer.
-        of_pair = (1 - 1 / classes) / (1 - classes ** (1 - members))
-        share = 1 - 1 / classes if self.mix is None else self.mix * of_pair
+        joint = log_p[0]  # becomes (probes, classes ** members)
+        for each in log_p[1:]:
+            joint = (joint[:, :, None] + each[:, None]).flatten(1)
+        kinds = classes**members - classes
+        share = kinds / classes**members if self.mix is None else self.mix
         share *= min(1, 2 * self.progress(batch.step))
-        a, b = torch.triu_indices(members, members, 1, device=self.device)
-        first, turn = (
-            torch.arange(classes, device=self.device),
-            torch.arange(1, classes, device=self.device),
-        )
-        joint = log_p[a][..., None] + log_p[b][:, :, (first[:, None] + turn) % classes]
-        top = joint.topk(max(1, round(share * probes / joint[0, 0].numel())), dim=1).values
-        return {
-            "loss": fit - batch.lam * top.mean(),
-            "cross_entropy": fit,
-            "diversity": -top.mean(),
-        }
+        nearest = joint.topk(max(1, round(share * probes / kinds)), dim=0).values.mean(0)
+        all_agree = nearest[:: (classes**members - 1) // (classes - 1)]
+        diversity = all_agree.sum() - nearest.sum()
+        # The authors average the label loss over members, where ours is a sum.
+        loss = fit + batch.lam * members * diversity
+        return {"loss": loss, "cross_entropy": fit, "diversity": diversity}

@@ -1,7 +1,7 @@
 """The one ensemble module. A method is a subclass that writes its own `training_step`."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from rulesplit.arrays import Floats
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.encoders.conflict import WIDE
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.nn.independence import local_mutual_information, mean_over_pairs, squared_cosines
 from rulesplit.nn.members import (
@@ -28,6 +27,7 @@ from rulesplit.seeds import derive_seed
 from rulesplit.training.migration import migrate_checkpoint
 from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule
 
+MEAN = "ensemble"  # the key of the members' mean prediction, beside those of `member_names`
 CHUNK = 1024  # rows scored at a time, which bounds memory
 
 MemberFactory = Callable[[], nn.Module]
@@ -99,11 +99,11 @@ class Ensemble(ScheduledModule):
         n_members: int = 2,
         member: MemberFactory | None = None,
         layout: str = "stacked",
-        wide: bool | str = "auto",
+        wide: bool = False,
         decay: float = 5.0,
         width: int = 64,
         activation: str = "quadratic",
-        start: str = "dense",
+        start: str = "columns",
         logits: int = 1,
         rescale: bool = True,
         gradient_weights: str = "varying",
@@ -117,9 +117,10 @@ class Ensemble(ScheduledModule):
     ) -> None:
         super().__init__(steps, learning_rate, schedule, optimizer)
         require_choice("layout", layout, ("stacked", "trunk", "separate"))
-        require_choice("wide", wide, ("auto", True, False))
-        self.wide = n_features > WIDE if wide == "auto" else bool(wide)
+        require_choice("wide", wide, (True, False))
+        self.wide, self.start = bool(wide), start
         self.decay = require_number("decay", decay)
+        self.decay_share = 1.0 if wide and member is None else 0.0  # of `decay` that applies
         require_choice("activation", activation, tuple(ACTIVATIONS))
         require_choice("start", start, ("dense", "columns"))
         require_choice("logits", logits, (1, 2))
@@ -147,10 +148,7 @@ class Ensemble(ScheduledModule):
             if self.wide:
                 return StackedLinear(count, n_features, outputs, generator)
             kind = SharedTrunk if layout == "trunk" else StackedMLP
-            made = kind(count, n_features, width, activation, generator, max(logits, outputs))
-            if start == "columns":
-                made.start_on_columns(generator)
-            return made
+            return kind(count, n_features, width, activation, generator, max(logits, outputs))
 
         if member is None and layout == "separate":
             member = lambda: nn.Sequential(networks(1), nn.Flatten(0, 1))  # noqa: E731
@@ -171,11 +169,19 @@ class Ensemble(ScheduledModule):
         migrated.seek(0)
         return super().load_from_checkpoint(migrated, *args, **kwargs)
 
+    def refuse_unused(self, **settings: float) -> None:
+        """Raise an error for any of these settings that is not 0, as the method would ignore it."""
+        for name, value in settings.items():
+            if value:
+                raise RuleSplitError(f"{type(self).__name__} has no use for {name}; set it to 0")
+
     def adapt_to(self, data: RowsDataModule) -> None:
-        """Take from the data the box, each column's spread, and any unlabelled rows."""
+        """Fit the scaling to the data, set the first weights, and keep any unlabelled rows."""
         self.box.fit(data.x, data.slack)
         if self.wide:
             self.box.standardise(data.x)
+        if self.start == "columns":
+            self._start_on_columns(data)
         self.n_labelled = len(data.x)
         self._all_vary = bool(self.box.varies.all())
         self.target.fit(torch.from_numpy(data.y))
@@ -183,8 +189,16 @@ class Ensemble(ScheduledModule):
             self.spread.copy_(self.box.spread(data.x))
         self.unlabelled = None if data.unlabelled is None else torch.from_numpy(data.unlabelled)
 
+    def _start_on_columns(self, data: RowsDataModule) -> None:
+        generator = torch.Generator().manual_seed(derive_seed(self.seed, "columns"))
+        for network in self.members.modules():
+            if isinstance(network, StackedMLP):
+                # The floor keeps columns in play that say nothing alone, such as those of an XOR.
+                relevance = torch.from_numpy(data.relevance) + 0.02
+                network.start_on_columns(relevance * self.box.varies + 1e-9, generator)
+
     def finish(self, data: RowsDataModule) -> dict[str, float]:
-        """Any last change to the attempt that was chosen. Return what it saw, for the metrics."""
+        """A hook for a last change to the chosen attempt. What it returns goes into the metrics."""
         return {}
 
     def forward(self, x: Tensor) -> Tensor:
@@ -212,20 +226,20 @@ class Ensemble(ScheduledModule):
         return self.target.loss(z, y).sum() / len(y)
 
     def weight_penalty(self) -> Tensor | float:
-        """What `on_before_optimizer_step` descends, whatever the method and the optimiser."""
-        return sum(
-            self.decay / self.n_labelled / 2 * weights.square().sum()
-            for weights in self._decaying()
-        )
+        """The L2 penalty that `on_before_optimizer_step` adds, under any method and optimiser."""
+        return sum(rate / 2 * weights.square().sum() for weights, rate in self._decaying())
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
-        for weights in self._decaying():
+        for weights, rate in self._decaying():
             if weights.grad is not None:
-                weights.grad.add_(weights.detach(), alpha=self.decay / self.n_labelled)
+                weights.grad.add_(weights.detach(), alpha=rate)
 
-    def _decaying(self) -> list[Tensor]:
-        layers = self.members.modules() if self.wide else ()
-        return [layer.weight for layer in layers if isinstance(layer, StackedLinear)]
+    def _decaying(self) -> Iterator[tuple[Tensor, float]]:
+        """Each weight matrix that decays, with its rate. Biases and norms' scales do not."""
+        if self.decay and self.decay_share:
+            for name, weights in self.members.named_parameters():
+                if weights.ndim > 1 and not name.rpartition(".")[2].startswith("b"):
+                    yield weights, self.decay_share * self.decay / self.n_labelled
 
     def progress(self, step: int) -> float:
         """The fraction of `steps` that is done."""
@@ -252,11 +266,13 @@ class Ensemble(ScheduledModule):
     def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
         """Log each member's score on each true rule. Nothing in training reads these."""
         x, labels = batch
-        predictions = zip(member_names(self.n_members), self.predict(x).T, strict=True)
+        predictions = dict(zip(member_names(self.n_members), self.predict(x).T, strict=True))
+        if len(labels) == 1:
+            predictions[MEAN] = self.predict_mean(x)
         self.record(
             {
                 f"rule_accuracy/{member}/{rule}": self.target.score(predicted, truth.numpy())
-                for member, predicted in predictions
+                for member, predicted in predictions.items()
                 for rule, truth in labels.items()
             }
         )
@@ -281,6 +297,18 @@ class Ensemble(ScheduledModule):
         if member is not None:
             return self.predict(x)[:, member]
         return self._in_chunks(x, lambda rows: self.target.predict(self(rows)).T)
+
+    def predict_proba(self, x: ArrayLike) -> Floats:
+        """Each member's class probabilities (N, M, classes), for a target with classes."""
+        return self._in_chunks(
+            x, lambda rows: self.target.probabilities(self(rows).double()).transpose(0, 1)
+        )
+
+    def predict_mean(self, x: ArrayLike) -> NDArray[Any]:
+        """The answer (N,) of the members' mean probabilities, or their mean number."""
+        return np.asarray(
+            self.predict_proba(x).mean(1).argmax(1) if self.classes else self.predict(x).mean(1)
+        )
 
     def dependence(self, x: ArrayLike) -> Floats:
         """The means over pairs of cos² and of Equation 1's nats, at each row: (N, 2)."""

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.errors import RuleSplitError, require_count, require_number
+from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.seeds import derive_seed
 from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.local_independence import LocalIndependence
+from rulesplit.training.member_choice import suits_linear_heads
 from rulesplit.training.peers import RandomRestarts
 from rulesplit.training.runtime import Runtime
 
 JUDGING_ROWS = 4096
-FEW_COLUMNS = 4  # up to here, dense units lie near every axis
 
 
 class Method:
@@ -33,7 +33,7 @@ class Method:
         self,
         kind: type[Ensemble] = LocalIndependence,
         *,
-        attempts: int = 3,
+        attempts: int = 4,
         good_enough: float = 0.02,
         epochs: int | None = None,
         **settings: Any,
@@ -43,16 +43,31 @@ class Method:
         self.good_enough = require_number("good_enough", good_enough)
         self.epochs = None if epochs is None else require_count("epochs", epochs)
 
-    def build(self, data: RowsDataModule, seed: int = 0, attempt: int = 1) -> Ensemble:
-        """An untrained ensemble for this data. `epochs` become `steps`, and `auto` picks a start.
+    def for_data(self, data: RowsDataModule, seed: int = 0) -> "Method":
+        """This method, with what was left open settled: the number of members, and their kind."""
+        chosen: dict[str, Any] = {}
+        if self.settings.get("n_members") is None:
+            chosen["n_members"] = max(2, len(data.rules))
+        wide = self.settings.get("wide", "auto")
+        require_choice("wide", wide, ("auto", True, False))
+        if wide == "auto":
+            open_choice = data.flat and self.settings.get("member") is None
+            chosen["wide"] = bool(data.encoder) or (
+                open_choice and suits_linear_heads(data.x, data.y, seed)
+            )
+        return self.changed(**chosen)
 
-        The two starts fail on different problems, so attempts take turns, the likelier first.
+    def build(self, data: RowsDataModule, seed: int = 0, attempt: int = 1) -> Ensemble:
+        """An untrained ensemble for this data, with `epochs` turned into `steps`.
+
+        Every second attempt has λ from its first step. Curved rules need the labels to be fitted
+        first, whereas members that part late may trade rules between classes.
         """
-        settings, n_features = dict(self.settings), data.x.shape[1]
+        settings, n_features = dict(self.for_data(data, seed).settings), data.x.shape[1]
         if self.epochs:
             settings["steps"] = self.epochs * data.steps_per_epoch
-        if settings.get("start", "auto") == "auto":
-            settings["start"] = ("columns", "dense")[(attempt + (n_features > FEW_COLUMNS)) % 2]
+        if attempt % 2 == 0:
+            settings["lam_ramp"] = 0, 0
         ensemble = self.kind(n_features=n_features, classes=data.classes, seed=seed, **settings)
         ensemble.adapt_to(data)
         if not ensemble.box.varies.any():
@@ -92,6 +107,7 @@ class Fitted:
     objectives: dict[str, float]
     chosen: str
     cpu_seconds: float  # of all attempts, before and after any resume
+    residual: float  # of the chosen attempt; see `objective`
     seen: dict[str, float]  # what `Ensemble.finish` returned
 
 
@@ -109,7 +125,8 @@ def fit_ensemble(
     `name` labels the logs. With `seed` it decides the first weights, unless `stream` is given.
     """
     runtime, started = runtime or Runtime(), time.process_time()
-    ensembles, objectives, earlier = {}, {}, 0.0
+    method = method.for_data(data, seed)
+    ensembles, objectives, residuals, earlier = {}, {}, {}, 0.0
     for attempt in range(1, method.attempts + 1):
         stage = name if attempt == 1 else f"{name}_attempt_{attempt}"
         attempt_seed = derive_seed(seed, stream or name, attempt)
@@ -117,13 +134,13 @@ def fit_ensemble(
             ensembles[stage] = ensemble = method.build(data, attempt_seed, attempt)
             earlier += runtime.fit(ensemble, data, stage)
             ensemble.cpu().eval().zero_grad()
-            objectives[stage], residual = objective(ensemble, data, seed)
-        if residual <= method.good_enough:
+            objectives[stage], residuals[stage] = objective(ensemble, data, seed)
+        if residuals[stage] <= method.good_enough:
             break
     chosen = min(objectives, key=objectives.__getitem__)
     seen = ensembles[chosen].finish(data)
     seconds = earlier + time.process_time() - started
-    return Fitted(ensembles[chosen], objectives, chosen, seconds, seen)
+    return Fitted(ensembles[chosen], objectives, chosen, seconds, residuals[chosen], seen)
 
 
 def objective(
@@ -151,4 +168,4 @@ def objective(
     ensemble.require_finite(loss, last + 1)
     residual = terms.get("residual", loss) if isinstance(terms, dict) else loss
     decay, members = ensemble.weight_penalty(), ensemble.n_members
-    return (loss + decay).item() / members, (residual + decay).item() / members
+    return (loss + decay).item() / members, residual.item() / members

@@ -1,155 +1,191 @@
-"""Local independence training (Ross, Pan and Doshi-Velez 2018, arXiv 1806.08716)."""
+"""Local independence training (Ross, Pan and Doshi-Velez 2018, arXiv 1806.08716), and ours."""
 
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.errors import RuleSplitError, require_number
-from rulesplit.nn.contrast import disagreement, scarcity, uneven_pairs, uneven_shares
-from rulesplit.nn.independence import summed_cos2, summed_squared_correlation
+from rulesplit.encoders.relevance import concentration
+from rulesplit.errors import RuleSplitError, require_number, require_share
+from rulesplit.nn.independence import (
+    disagreement,
+    scarcity,
+    summed_cos2,
+    summed_gradient_norms,
+    summed_squared_correlation,
+    unevenness,
+)
+from rulesplit.nn.members import StackedLinear
 from rulesplit.training.ensemble import Batch, Ensemble, Ramp, Terms
-from rulesplit.training.wide import Conflict
+from rulesplit.training.unmixing import unmix
 
-CHARGE = 0.9  # for disagreeing on a labelled row, as a share of the reward on an unlabelled one
+SPARSITY_RAMP = 0.4, 0.7  # any earlier, members drop columns whose rules they have yet to find
+EVENNESS = (0.1, 0.11, 0.25, 0.4), (0, 1 / 3, 1 / 3, 0)  # only at first: rules need not be even
 GUARD = Ramp("guard", 1, (0.5, 0.8))  # before this, members must be free to part
-PARTED = Ramp("parted", 1, (0.25, 0.4))  # after this, rules may have any class shares in the box
+GENTLE = 0.25  # the share of scarcity that is left where the box or unmixing parts the members
+UNMIXED_ROWS = 10_000
+BOX_TERMS = "penalty", "probe_penalty", "correlation", "unevenness", "sparsity"
+
+
+class OrthogonalGradients(Ensemble):
+    """The paper's method: members that fit the labels, with orthogonal input gradients."""
+
+    def __init__(self, probes: int = 0, **settings: Any) -> None:
+        super().__init__(probes=probes, **settings)
+        self.refuse_unused(probes=probes)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Terms:
+        """Equation 2, Σ_m CE(z_m, y) + λ Σ_{a<b} cos²(∇ₓz_a, ∇ₓz_b), as a mean over rows."""
+        z, gradients = self.with_gradients(batch.x)
+        fit = self.label_loss(z, batch.y)
+        penalty = summed_cos2(gradients).mean()
+        return {"loss": fit + batch.lam * penalty, self.target.loss_name: fit, "penalty": penalty}
 
 
 class LocalIndependence(Ensemble):
-    """Members that each fit the labels, with input gradients pushed to be orthogonal.
+    """Our method: Equation 2, with terms that part the members away from the labelled rows.
 
-    With `probes=0` and `guard=0` the loss is the paper's Equation 2. docs/method.md explains what
-    we add to it.
+    Members part in the box that the rows fill, as far as it stands for the real domain, and
+    otherwise on unlabelled rows. With b the box's weight and e the `excess` disagreement there:
+
+        loss = CE + b · (λ cos² + unevenness + (1 − e) correlation + sparsity) / guard
+                  + (1 − b + b e (1 − ¾ / guard)) scarcity + (1 − b) z²
+
+    docs/method.md explains each term, and docs/results.md measures what it adds.
 
     Args:
-        correlation_weight: of the squared correlation between members on points of the box.
-        contrast_weight: of the members' disagreement on unlabelled rows, less that on labelled
-            ones. It assumes no mix rate. With 0, unlabelled rows take the place of the box.
-        correlation_ramp: when both of those rise.
-        guard: the share of labelled rows on which members may disagree before the penalties give
-            way. With 0 they never do.
-        evidence: that rules conflict on wide rows, in standard deviations. By default it is
-            measured on the data.
+        correlation_weight: of the squared correlation between members on points of the box. A
+            third of it weighs their `unevenness` early in training.
+        correlation_ramp: the fractions of training between which that weight rises.
+        sparsity_weight: of a group lasso on the gradients, so that useless columns cannot buy
+            independence.
+        scarcity_weight: of the reward for confident disagreement on unlabelled rows.
+        logit_weight: of the squared outputs, so that no member saturates on the easiest rule.
+        guard: the share of labelled rows on which members may disagree before the terms in the
+            box are halved. With 0 they never are.
+        box_weight: b, from 0 to 1, if there are unlabelled rows; without them it is 1. By default
+            it is 0 for an encoder's features, and else the `concentration` of the label's signal.
     """
 
     def __init__(
         self,
         correlation_weight: float = 3.0,
         correlation_ramp: Sequence[float] = (0.2, 0.5),
-        contrast_weight: float = 4.0,
+        sparsity_weight: float = 0.1,
+        scarcity_weight: float = 0.2,
+        logit_weight: float = 0.005,
         guard: float = 0.015,
-        evidence: float | None = None,
+        box_weight: float | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
         self.correlation = Ramp("correlation_weight", correlation_weight, correlation_ramp)
-        self.contrast = Ramp("contrast_weight", contrast_weight, correlation_ramp)
+        self.sparsity = Ramp("sparsity_weight", sparsity_weight, SPARSITY_RAMP)
+        self.push = require_number("scarcity_weight", scarcity_weight)
+        self.logit_weight = require_number("logit_weight", logit_weight)
         self.guard = require_number("guard", guard)
-        self.evidence = None if evidence is None else require_number("evidence", evidence)
-        self.contrasts = bool(self.contrast.weight and self.classes and self.n_members > 1)
-        self.conflict: Conflict | None = None  # only wide rows with unlabelled ones have it
+        self.box_weight = 1.0 if box_weight is None else require_share("box_weight", box_weight)
+        self._weigh_box, self._pushes = box_weight is None, False
         if correlation_weight and self.n_probes < 2:
             raise RuleSplitError("correlation_weight needs at least 2 probes; or set it to 0")
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        """Equation 2, Σ_m BCE(z_m, y) + λ Σ_{a<b} cos²(∇ₓz_a, ∇ₓz_b), as a mean over rows."""
-        if self.conflict:
-            return self._wide_step(batch, self.conflict.push(self))
-        box, unlabelled = self._sorted_probes(batch)
-        parts = [len(batch.x), len(box), len(unlabelled)]
-        z, gradients = self.with_gradients(torch.cat([batch.x, box, unlabelled]))
-        z_rows, z_box, z_unlabelled = z.split(parts, dim=1)
-        cos2_rows, cos2_box, cos2_unlabelled = summed_cos2(gradients).split(parts)
+        b, done = self.box_weight, self.progress(batch.step)
+        z, terms = self._terms_in_the_box(batch) if b else (self(batch.x), {})
+        z_unlabelled = self(batch.probes) if self._pushes else None
+        e = 0.0 if z_unlabelled is None else self._excess(z, z_unlabelled)
+        guard = self._guard(z, done)
 
-        fit = self.label_loss(z_rows, batch.y)
-        terms = {self.target.loss_name: fit, "penalty": cos2_rows.mean()}
-        penalty = batch.lam * terms["penalty"]
-
-        # The rest is our additions.
-        done = self.progress(batch.step)
-        trust = self._trust(z_unlabelled) if len(unlabelled) else 1.0
-        if probes := sum(parts[1:]):
-            terms["probe_penalty"] = (trust * cos2_box.sum() + cos2_unlabelled.sum()) / probes
-            penalty = penalty + batch.lam * terms["probe_penalty"]
-        if len(box):
-            terms["correlation"] = summed_squared_correlation(self.target.expectation(z_box))
-            penalty = penalty + trust * self.correlation(done) * terms["correlation"]
-            if self.contrasts and batch.lam and PARTED(done) < 1:
-                even = uneven_shares(self.target.probabilities(z_box))
-                penalty = penalty + (1 - PARTED(done)) * even
-        terms["loss"] = fit + self._guarded(penalty, z_rows, done)
-        if len(unlabelled):
-            terms |= self._contrasted(terms["loss"], z_rows, z_unlabelled, done, trust)
-        return terms
-
-    def _contrasted(
-        self, loss: Tensor, z_rows: Tensor, z: Tensor, done: float, trust: Tensor | float
-    ) -> Terms:
-        """The loss with a reward for disagreeing on unlabelled rows, and that reward's terms."""
-        p, labelled = self.target.probabilities(z), self.target.probabilities(z_rows)
-        contrast = disagreement(p) - CHARGE * disagreement(labelled)
-        # Evenness holds from the first step: once members have parted, they cannot swap sides.
-        uneven = uneven_shares(p, labelled) + uneven_pairs(p)
-        residual = loss + self.contrast.weight * uneven
-        terms = {"contrast": contrast, "unevenness": uneven, "residual": residual}
-        # Few unlabelled rows on which rules part are easily learned by heart, so the box leads.
-        return terms | {"loss": residual - self.contrast(done) * (1 - 0.75 * trust) * contrast}
-
-    def _wide_step(self, batch: Batch, push: float) -> Terms:
-        """The labels, and a gentle push that finds the directions in which the rules differ."""
-        z = self(torch.cat([batch.x, batch.probes]))
-        z_rows, z_unlabelled = z.split([len(batch.x), len(batch.probes)], dim=1)
-        loss = fit = self.label_loss(z_rows, batch.y)
-        terms = {self.target.loss_name: fit}
-        if push:
+        loss = residual = terms[self.target.loss_name] = self.label_loss(z, batch.y)
+        if b:
+            local = batch.lam * (terms["penalty"] + terms["probe_penalty"])
+            overall = self.correlation(done) * terms["correlation"]
+            shaping = self.evenness(done) * terms["unevenness"]
+            shaping = shaping + self.sparsity(done) * terms["sparsity"]
+            loss = loss + b * (local + (1 - e) * overall + shaping) / guard
+            residual = residual + b * (local + overall)
+        if z_unlabelled is not None:
             terms["scarcity"] = scarcity(self.target.probabilities(z_unlabelled))
-            loss = loss + push * self.contrast(self.progress(batch.step)) * terms["scarcity"]
-        return terms | {"loss": loss}
+            terms["logits"] = self.n_members * torch.cat([z, z_unlabelled], 1).square().mean()
+            need = 1 - b + b * e * (1 - (1 - GENTLE) / guard)
+            loss = loss + need * self.push * terms["scarcity"]
+            loss = loss + (1 - b) * self.logit_weight * terms["logits"]
+        return terms | {"loss": loss, "residual": residual}
+
+    def evenness(self, done: float) -> float:
+        """The weight of `unevenness`, which prepares the members for the correlation term."""
+        return self.correlation.weight * float(np.interp(done, *EVENNESS))
+
+    def _terms_in_the_box(self, batch: Batch) -> tuple[Tensor, Terms]:
+        """The outputs on the labelled rows, and the unweighted terms on those and on box points."""
+        generator = torch.Generator(self.device).manual_seed((self.seed - batch.step) % 2**32)
+        rows, points = len(batch.x), self.box.sample(len(batch.probes), generator)
+        z, gradients = self.with_gradients(torch.cat([batch.x, points]))
+        cos2, done = summed_cos2(gradients), self.progress(batch.step)
+        terms = dict.fromkeys(BOX_TERMS, z.new_zeros(())) | {"penalty": cos2[:rows].mean()}
+        if len(points):
+            terms["probe_penalty"] = cos2[rows:].mean()
+            terms["correlation"] = summed_squared_correlation(self.target.expectation(z[:, rows:]))
+        if len(points) and self.classes and self.evenness(done):
+            terms["unevenness"] = unevenness(self.target.probabilities(z[:, rows:]))
+        if self.sparsity(done):
+            terms["sparsity"] = summed_gradient_norms(gradients)
+        return z[:, :rows], terms
+
+    @torch.no_grad()
+    def _excess(self, z: Tensor, z_unlabelled: Tensor) -> Tensor:
+        """Disagreement on unlabelled rows beyond that on labelled ones: 1 if independent."""
+        here, there = (
+            disagreement(self.target.predict(each), z.dtype) for each in (z, z_unlabelled)
+        )
+        return ((there - here) / (1 - 1 / len(self.classes))).clamp(0, 1)
+
+    @torch.no_grad()
+    def _guard(self, z: Tensor, done: float) -> Tensor | float:
+        """A divisor that grows as members disagree on labelled rows, and so give up labels."""
+        if not (self.guard and self.classes and self.training and GUARD(done)):
+            return 1.0
+        answers = self.target.predict(z)
+        apart = (answers != answers[0]).any(0).to(z.dtype).mean()
+        return 1 + (GUARD(done) / self.guard * apart).square()
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
-        if self.wide and self.contrasts and self.n_probes and data.unlabelled is not None:
-            self.conflict = Conflict(data.conflict if self.evidence is None else self.evidence)
+        can_part = self.classes and self.n_members > 1 and self.n_probes and self.push
+        self._pushes = bool(can_part) and data.unlabelled is not None
+        if not self._pushes:
+            self.box_weight = 1.0
+        elif self._weigh_box:
+            self.box_weight = 0.0 if self.wide else concentration(data.relevance)
+        self.decay_share = max(self.decay_share, 1 - self.box_weight)
+        if self._unmixes:
+            self.push *= GENTLE
+
+    @property
+    def _unmixes(self) -> bool:
+        return self._pushes and isinstance(self.members, StackedLinear)
 
     def finish(self, data: RowsDataModule) -> dict[str, float]:
-        return self.conflict.unmix(self, data) if self.conflict else {}
+        """Unmix linear heads, and record the box's weight."""
+        if self._unmixes:
+            assert data.unlabelled is not None
+            assert isinstance(self.members, StackedLinear)
+            some = np.random.default_rng(0).permutation(len(data.unlabelled))[:UNMIXED_ROWS]
+            z, pool = (np.atleast_3d(self.log_odds(x)) for x in (data.x, data.unlabelled[some]))
+            unmix(z, data.y, pool).apply_to(self.members)
+        return {"box_weight": self.box_weight}
 
     def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
-        """Scores are those of the members as they would be if training ended here."""
+        """Score the members as they would be if training ended here, and so unmixed."""
         data = getattr(self.trainer, "datamodule", None)
-        if not (self.conflict and isinstance(data, RowsDataModule)):
-            return super().validation_step(batch, batch_idx)
+        if not (self._unmixes and isinstance(data, RowsDataModule)):
+            super().validation_step(batch, batch_idx)
+            return
         weights = deepcopy(self.members.state_dict())
         self.finish(data)
         super().validation_step(batch, batch_idx)
         self.members.load_state_dict(weights)
-        return None
-
-    def _sorted_probes(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Points on which rules should be uncorrelated, and rows on which they may disagree."""
-        probes, none = batch.probes, batch.probes[:0]
-        if self.contrast.weight and self.wide:  # there the box holds nothing like a real row
-            return none, none
-        if not self.contrast.weight or self.unlabelled is None:
-            return probes, none
-        generator = torch.Generator(self.device).manual_seed((self.seed - batch.step) % 2**32)
-        return self.box.sample(len(probes) // 2, generator), probes if self.contrasts else none
-
-    @torch.no_grad()
-    def _trust(self, z: Tensor) -> Tensor:
-        """The box's weight. It falls to 0 as unlabelled rows show what independent rules would."""
-        answers, members = self.target.predict(z), self.n_members
-        apart = (answers[:, None] != answers).float().mean() * members / (members - 1)
-        return (1 - apart / (1 - 1 / len(self.classes))).clamp(min=0)
-
-    def _guarded(self, penalty: Tensor, z: Tensor, done: float) -> Tensor:
-        """Members that disagree on labelled rows are giving up labels, so the penalty yields."""
-        if not (self.guard and self.classes and self.training and GUARD(done)):
-            return penalty
-        answers = self.target.predict(z.detach())
-        apart = (answers != answers[0]).any(0).float().mean()
-        return penalty / (1 + (GUARD(done) / self.guard * apart).square())

@@ -4,7 +4,7 @@ from typing import Any
 
 _SHAPE = "n_members", "width", "activation", "logits", "rescale", "gradient_weights"
 _LAYOUTS = {"divdis": "trunk", "dbat": "separate"}
-_RETIRED = ("wide_lam",)  # arguments of `LocalIndependence` in format 2
+_RETIRED = "wide_lam", "contrast_weight", "evidence"  # arguments of `LocalIndependence` in format 2
 
 
 def migrate_checkpoint(saved: dict[str, Any]) -> dict[str, Any]:
@@ -14,6 +14,8 @@ def migrate_checkpoint(saved: dict[str, Any]) -> dict[str, Any]:
     settings = saved.get("hyper_parameters", {})
     if "wide_lam" in settings:
         settings = {name: settings[name] for name in settings if name not in _RETIRED}
+    if saved.get("format") == 2 and settings.get("wide") == "auto":  # it went by the columns
+        settings = settings | {"wide": settings["n_features"] > 32}
     return saved | {"hyper_parameters": settings}
 
 

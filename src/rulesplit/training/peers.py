@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.errors import RuleSplitError, require_number
+from rulesplit.errors import RuleSplitError, require_number, require_share
 from rulesplit.nn.independence import mean_mutual_information
 from rulesplit.seeds import derive_seed
 from rulesplit.training.ensemble import Batch, Ensemble, Terms
@@ -17,7 +17,7 @@ class RandomRestarts(Ensemble):
 
     def __init__(self, lam: float = 0, probes: int = 0, **settings: Any) -> None:
         super().__init__(lam=lam, probes=probes, **settings)
-        _refuse_unused(self, lam=lam, probes=probes)
+        self.refuse_unused(lam=lam, probes=probes)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         fit = self.label_loss(self(batch.x), batch.y)
@@ -47,7 +47,7 @@ class NegativeCorrelation(Ensemble):
 
     def __init__(self, probes: int = 0, **settings: Any) -> None:
         super().__init__(probes=probes, **settings)
-        _refuse_unused(self, probes=probes)
+        self.refuse_unused(probes=probes)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         p = self.target.expectation(self(batch.x))
@@ -65,7 +65,7 @@ class DivDis(Ensemble):
 
     shares: Tensor
 
-    def __init__(self, share_weight: float = 1.0, layout: str = "trunk", **settings: Any) -> None:
+    def __init__(self, share_weight: float = 10.0, layout: str = "trunk", **settings: Any) -> None:
         super().__init__(layout=layout, **settings)
         self.share_weight = require_number("share_weight", share_weight)
         _require_probes(self)
@@ -87,43 +87,74 @@ class DivDis(Ensemble):
         return {"loss": loss, "cross_entropy": fit, "diversity": information, "shares": drift}
 
 
-class DBat(Ensemble):
-    """Members train in turn, each to disagree with earlier ones on probes.
-
-    From Pagliardini et al. (2022). A turn's loss is cross-entropy − λ·ln P(it differs from i), as
-    a mean over probes and earlier members i.
-    """
+class InTurn(Ensemble):
+    """A method whose members train one after another, each for `steps` steps."""
 
     def __init__(self, **settings: Any) -> None:
         # Separate tensors, so that Adam's momentum cannot move a member after its turn.
         settings["layout"] = "separate"
         super().__init__(**settings)
-        _require_probes(self)
 
     @property
     def total_steps(self) -> int:
         return self.steps * self.n_members
+
+
+class DBat(InTurn):
+    """Each member learns to disagree with the earlier ones on probes (Pagliardini et al. 2022).
+
+    With q an earlier member's probability of its likeliest class, and p this member's probability
+    of that class, the term is −ln(p(1 − q) + q(1 − p)), as a mean over probes and earlier members.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        _require_probes(self)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         turn = batch.step // self.steps
         probes = self.inputs(batch.probes if turn else batch.probes[:0])
         z = self.members.one(turn, torch.cat([self.inputs(batch.x), probes]))[None]
         z_rows, z_probes = z.split([len(batch.x), len(probes)], dim=1)
-        fit, own = self.label_loss(z_rows, batch.y), self.target.log_probabilities(z_probes)
+        fit = self.label_loss(z_rows, batch.y)
         if not turn:
             return {"loss": fit, "cross_entropy": fit}
         with torch.no_grad():
             earlier = torch.stack([self.members.one(i, probes) for i in range(turn)])
-            others = (1 - torch.eye(own.shape[2], device=self.device)).log()
-            elsewhere = (self.target.log_probabilities(earlier)[:, :, None] + others).logsumexp(3)
-        agreement = -(own + elsewhere).logsumexp(2).mean()
+            q, likeliest = self.target.probabilities(earlier).max(2, keepdim=True)
+        p = self.target.probabilities(z_probes).expand(turn, -1, -1).gather(2, likeliest)
+        agreement = -(p * (1 - q) + q * (1 - p) + 1e-7).log().mean()
         return {"loss": fit + batch.lam * agreement, "cross_entropy": fit, "diversity": agreement}
 
 
-def _refuse_unused(method: Ensemble, **settings: float) -> None:
-    for name, value in settings.items():
-        if value:
-            raise RuleSplitError(f"{type(method).__name__} has no use for {name}; set it to 0")
+class AnotherExplanation(InTurn):
+    """Find another explanation (Ross, Hughes and Doshi-Velez 2017).
+
+    On each labelled row, an earlier member marks the columns along which its gradient is at least
+    `cutoff` times its largest. The member in training pays for its squared gradient along those.
+    The gradient is that of Σ_k ln p_k, as in their paper.
+    """
+
+    def __init__(self, cutoff: float = 0.67, probes: int = 0, **settings: Any) -> None:
+        super().__init__(probes=probes, **settings)
+        self.cutoff = require_share("cutoff", cutoff)
+        self.refuse_unused(probes=probes)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Terms:
+        turn, x = batch.step // self.steps, self.inputs(batch.x).detach().requires_grad_()
+
+        def explain(member: int) -> tuple[Tensor, Tensor]:
+            z = self.members.one(member, x)[None]
+            total = self.target.log_probabilities(z).sum()
+            return z, torch.autograd.grad(total, x, create_graph=member == turn)[0]
+
+        marked = torch.zeros_like(x, dtype=torch.bool)
+        for earlier in range(turn):
+            sizes = explain(earlier)[1].abs()
+            marked |= sizes >= self.cutoff * sizes.amax(1, keepdim=True)
+        z, gradient = explain(turn)
+        fit, reuse = self.label_loss(z, batch.y), (gradient * marked).square().sum(1).mean()
+        return {"loss": fit + batch.lam * reuse, "cross_entropy": fit, "diversity": reuse}
 
 
 def _require_probes(method: Ensemble) -> None:

@@ -1,16 +1,20 @@
 """Two references that are given true labels of the unlabelled rows, which no method gets."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rulesplit.arrays import Floats, Ints
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.errors import RuleSplitError, require_count
+from rulesplit.errors import RuleSplitError, require_count, require_number
+from rulesplit.nn.members import ModuleMembers, StackedLinear, StackedMLP
 from rulesplit.training.ensemble import Batch, Ensemble, Terms
 from rulesplit.training.peers import RandomRestarts
+
+REGRESSIONS = 20
 
 
 class Ceiling(RandomRestarts):
@@ -39,48 +43,75 @@ class Ceiling(RandomRestarts):
 class DFR(RandomRestarts):
     """Deep feature reweighting (Kirichenko, Izmailov and Wilson 2023).
 
-    After normal training, each member's last layer is trained on its rule's true labels for up to
-    `per_group` rows of each group. A group is one combination of the rules' classes.
+    After normal training, each member's last layer becomes the mean of 20 L1 logistic regressions
+    on the standardised features below it. Each is fitted to a group-balanced subset with that
+    rule's true labels, where a group is one combination of the rules' classes.
+
+    Args:
+        per_group: the new labels, from unlabelled rows, for each group.
+        inverse_l1: C, the inverse strength of the L1 penalty.
     """
 
-    new_x: Tensor
-    new_y: Tensor  # (rules, rows)
-    new_weights: Tensor
-
-    def __init__(self, per_group: int = 50, **settings: Any) -> None:
+    def __init__(self, per_group: int = 50, inverse_l1: float = 1.0, **settings: Any) -> None:
         super().__init__(**settings)
         self.per_group = require_count("per_group", per_group)
-
-    @property
-    def total_steps(self) -> int:
-        return 2 * self.steps
+        self.inverse_l1 = require_number("inverse_l1", inverse_l1, positive=True)
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
-        pool, known = _labelled_pool(self, data)
-        order = np.random.default_rng(self.seed).permutation(len(known))
-        x = np.vstack([pool[order], data.x])  # labelled rows fill up agreeing groups
-        y = np.vstack([known[order], np.tile(data.y[:, None], self.n_members)])
-        group = np.unique(y, axis=0, return_inverse=True)[1]
-        chosen = [np.flatnonzero(group == each)[: self.per_group] for each in np.unique(group)]
-        rows = np.concatenate(chosen)
-        weights = np.concatenate([np.full(len(c), 1 / len(c) / len(chosen), "f") for c in chosen])
-        for name, values in {"x": x[rows], "y": y[rows].T, "weights": weights}.items():
-            self.register_buffer(f"new_{name}", torch.tensor(values), persistent=False)
-        self.n_labelled = len(rows)
+        _labelled_pool(self, data)  # refuse unfit data before training
+        self._last_layer(0, self.inputs(torch.from_numpy(data.x[:2])))
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        if batch.step < self.steps:
-            return super().training_step(batch, batch_idx)
-        each = zip(self(self.new_x), self.new_y, strict=True)
-        fit = torch.cat([self.target.loss(z[None], y) for z, y in each]).sum(0) @ self.new_weights
-        return {"loss": fit, "cross_entropy": fit}
+    @torch.no_grad()
+    def finish(self, data: RowsDataModule) -> dict[str, float]:
+        from sklearn.linear_model import LogisticRegression  # which is slow to import
 
-    def on_after_backward(self) -> None:
-        if self.global_step >= self.steps:
-            for member in getattr(self.members, "each", [self.members]):
-                for weights in list(member.parameters())[:-2]:
-                    weights.grad = None
+        (pool, known), rng = _labelled_pool(self, data), np.random.default_rng(self.seed)
+        new = _balanced(known, self.per_group, rng)
+        x = np.vstack([pool[new], data.x])  # the labelled rows add to the groups that agree
+        y = np.vstack([known[new], np.tile(data.y[:, None], self.n_members)])
+        subsets = [_balanced(y, self.per_group, rng) for _ in range(REGRESSIONS)]
+        for member, labels in enumerate(y.T):
+            hidden, weight, bias = self._last_layer(member, self.inputs(torch.from_numpy(x)))
+            features = hidden.double().numpy()
+            centre, spread = features.mean(0), features.std(0) + 1e-9
+            scaled, fits = (features - centre) / spread, []
+            for rows, label in product(subsets, range(len(self.classes))[-len(weight) :]):
+                model = LogisticRegression(
+                    C=self.inverse_l1, solver="liblinear", random_state=0, l1_ratio=1
+                )
+                model.fit(scaled[rows], labels[rows] == label)
+                fits.append(np.r_[model.coef_[0], model.intercept_])
+            mean = np.reshape(fits, (REGRESSIONS, len(weight), -1)).mean(0)
+            slopes = mean[:, :-1] / spread
+            weight.copy_(torch.from_numpy(slopes))
+            bias.copy_(torch.from_numpy(mean[:, -1] - slopes @ centre))
+        return {}
+
+    def _last_layer(self, index: int, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A member's features (N, H), and views of the weights (K, H) and biases (K,) on them."""
+        members = self.members
+        if isinstance(members, StackedLinear):
+            return x, members.weight[index], members.bias[index, :, 0]
+        if type(members) is StackedMLP and members.logits != 2:
+            hidden = members.hidden(x, members.w1, members.b1, members.w2, members.b2)
+            return hidden[index].T, members.w3[index].T, members.b3[index, :, 0]
+        last = (
+            list(members.each[index].modules())[-1] if isinstance(members, ModuleMembers) else None
+        )
+        if not isinstance(last, nn.Linear) or last.bias is None:
+            raise RuleSplitError("DFR needs members that end in one linear layer with a bias")
+        seen: list[Tensor] = []
+        with last.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+            members.one(index, x)
+        return seen[0], last.weight, last.bias
+
+
+def _balanced(labels: Ints, per_group: int, rng: np.random.Generator) -> Ints:
+    """Up to `per_group` random rows with each combination of labels."""
+    group = np.unique(labels, axis=0, return_inverse=True)[1]
+    rows = (rng.permutation(np.flatnonzero(group == each)) for each in np.unique(group))
+    return np.concatenate([each[:per_group] for each in rows])
 
 
 def _labelled_pool(method: Ensemble, data: RowsDataModule) -> tuple[Floats, Ints]:

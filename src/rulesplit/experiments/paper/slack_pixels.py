@@ -15,7 +15,7 @@ from rulesplit.nn.independence import mean_over_pairs, squared_cosines
 from rulesplit.training.checkpoint import save_ensemble
 from rulesplit.training.ensemble import CHUNK, Ensemble
 from rulesplit.training.fit import Method, fit_ensemble
-from rulesplit.training.local_independence import LocalIndependence
+from rulesplit.training.local_independence import LocalIndependence, OrthogonalGradients
 from rulesplit.training.runtime import Runtime
 
 CHECKPOINTS = {
@@ -44,7 +44,7 @@ class SlackPixelsRun:
     seed: int
 
     def __post_init__(self) -> None:
-        if not issubclass(kind := self.model.kind, LocalIndependence):
+        if not issubclass(kind := self.model.kind, OrthogonalGradients | LocalIndependence):
             raise RuleSplitError(f"slack_pixels is about cos², which {kind.__name__} lacks")
         if self.model.settings["n_members"] == 1:
             raise RuleSplitError("slack_pixels compares members, so n_members must be at least 2")

@@ -29,7 +29,7 @@ _NOT_VARIANTS = ("seed", "data.seed", "name", "task", "recipe_name", "explain.ro
 _METHOD = "model.method"
 _OF_METHOD = {  # the settings that choosing a method sets
     *("model.lam", "model.lam_ramp", "model.probes", "model.correlation_weight", "model.attempts"),
-    *("model.activation", "model.width", "model.learning_rate"),
+    *("model.activation", "model.width", "model.learning_rate", "model.start", "model.decay"),
     *("normal.width", "normal.learning_rate", "normal.length"),
 }
 _NAMES = {target: name for name, target in METHODS.items()}
@@ -84,7 +84,7 @@ class Group:
         """Model -> rule or measure -> score, with the matched members together as `diverse`."""
         tables, first = list(map(_results, self.runs)), self.runs[0]
         published = PUBLISHED.get(first.config["data"].get("problem", first.task), {})
-        if _settings(first)[_METHOD] != "local_independence":
+        if _settings(first)[_METHOD] not in ("local_independence", "orthogonal_gradients"):
             published = {model: row for model, row in published.items() if model != "diverse"}
 
         def score(model: str, index: int, rule: str) -> OverSeeds | None:
@@ -95,7 +95,7 @@ class Group:
         return {
             model: {rule: score(model, index, rule) for index, rule in enumerate(row)}
             for model, row in tables[0].items()
-            if not model.startswith("member_")
+            if not model.startswith(("member_", "ensemble"))
         }
 
     def worst_rule(self, model: str = "diverse") -> OverSeeds:
@@ -130,7 +130,7 @@ class Group:
         return {
             model: {r: OverSeeds([t[model][r] or 0 for t in tables], None) for r in row}
             for model, row in (tables[0] if tables else {}).items()
-            if not model.startswith("member_")
+            if not model.startswith(("member_", "ensemble"))
         }
 
 

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from rulesplit.experiments.report.groups import Group, OverSeeds
-from rulesplit.experiments.report.summaries import label
+from rulesplit.experiments.report.summaries import group_label, label
 
 _ESCAPES = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -27,7 +27,9 @@ def summary_tex(groups: list[Group]) -> str:
             if not group.runs[0].has_members:
                 columns += [(f"{label(m)} {group.short}", row) for m, row in group.scores().items()]
             else:
-                columns.append((group.short or label("diverse"), _column(group, "diverse")))
+                columns.append(
+                    (group.short or group_label(group, "diverse"), _column(group, "diverse"))
+                )
         if len(family) == 1 and family[0].runs[0].has_members:
             others = [model for model in family[0].scores() if model != "diverse"]
             columns += [(label(model), _column(family[0], model)) for model in others]

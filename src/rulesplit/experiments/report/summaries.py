@@ -3,19 +3,27 @@
 import csv
 import io
 
-import numpy as np
-
-from rulesplit.encoders.conflict import CONVINCING
 from rulesplit.experiments.folder import Run
 from rulesplit.experiments.report.groups import Group, OverSeeds
 from rulesplit.files import inert
 
-LABELS = {"diverse": "Matched members", "normal": "Normal model", "svm": "SVM", "vae": "VAE"}
+LABELS = {
+    "diverse": "Matched members",
+    "normal": "Normal model",
+    "ensemble": "Ensemble mean",
+    "svm": "SVM",
+    "vae": "VAE",
+}
 
 
 def label(model: str) -> str:
     """A model's key as a heading."""
     return LABELS.get(model, model.replace("_", " ").capitalize())
+
+
+def group_label(group: Group, model: str) -> str:
+    """A model's heading in a group's table, where `diverse` stands for the group's result."""
+    return label("ensemble" if model == "diverse" and group.runs[0].has_one_label else model)
 
 
 def model_order(run: Run) -> list[str]:
@@ -78,23 +86,48 @@ def run_text(run: Run) -> str:
             for rule, value in metrics["accuracy"][model].items()
         )
         lines.append(f"{label(model):20}{metrics['train_accuracy'][model]:7.3f} {cells}")
-    if widths:
-        lines.append("* the member matched to that rule")
+    if metrics["matched"]:
+        lines.append(f"* {marked(run)}")
     for rule, value in metrics.get("worst_group", {}).items():
         normal = metrics["worst_group_accuracy"]["normal"][rule]
         lines.append(f"Worst group on {rule}: {value or 0:.3f}; the normal model has {normal:.3f}")
+    return "\n".join(line.rstrip() for line in [*lines, *remarks(run), *warnings(run)])
+
+
+def marked(run: Run) -> str:
+    """What the marked cells of a run's table are."""
+    if run.has_one_label:
+        return "the members' mean, which is the result where there is one column of labels"
+    return "the member matched to that rule"
+
+
+def remarks(run: Run) -> list[str]:
+    """Sentences on a run's AUC, its members, what parted them, and how far they disagree."""
+    metrics, lines = run.metrics, []
+    if (auc := metrics.get("auc", {})).get("ensemble") is not None:
+        lines.append(f"AUC is {auc['ensemble']:.3f}; the normal model has {auc['normal']:.3f}.")
+    if "members" in metrics:
+        lines.append(f"The members are {metrics['members']}.")
+    if metrics.get("box_weight") == 0:
+        lines.append("They were parted on the unlabelled rows alone, with cos² off.")
     if "mix_rate" in metrics:
-        lines.append(mix_rate_text(run))
-    if metrics.get("conflict", np.inf) < CONVINCING:
-        lines.append("Those rows show no clear sign that rules part, so members may share one")
-    return "\n".join(line.rstrip() for line in lines)
+        probes = "unlabelled rows" if metrics["unlabelled_rows"] else "inputs' box"
+        lines.append(f"Members disagree on {metrics['mix_rate']:.1%} of the {probes}.")
+    return lines
 
 
-def mix_rate_text(run: Run) -> str:
-    rate = f"{run.metrics['mix_rate']:.1%}"
-    if run.metrics["unlabelled_rows"]:
-        return f"The rules seem to disagree on {rate} of the unlabelled rows"
-    return f"Members disagree on {rate} of the inputs' box"
+def warnings(run: Run) -> list[str]:
+    """A sentence if members do not fit their labels."""
+    if not (unfit := run.metrics.get("unfit_members")):
+        return []
+    scores = run.metrics["train_accuracy"]
+    listed = ", ".join(f"{label(name).lower()} scores {scores[name]:.3f}" for name in unfit)
+    return [
+        f"Warning: members do not fit their labels. On the training rows {listed}, "
+        f"the normal model {scores['normal']:.3f} and a constant guess "
+        f"{run.metrics['guessing']:.3f}. A rule may be weak, the labels may be noisy, or training "
+        "may have failed."
+    ]
 
 
 def group_text(group: Group) -> str:
@@ -109,8 +142,12 @@ def group_text(group: Group) -> str:
         row = scores.get(model, {}).values()
         theirs = [published_text(s.published) for s in row if s and s.published is not None]
         lines.append(
-            f"  {label(model):20} {ours}" + ("   paper: " if theirs else "") + " ".join(theirs)
+            f"  {group_label(group, model):20} {ours}"
+            + ("   paper: " if theirs else "")
+            + " ".join(theirs)
         )
+    for run in group.runs:
+        lines += [f"  Seed {run.config['seed']}. {warning}" for warning in warnings(run)]
     return "\n".join(lines)
 
 

@@ -10,7 +10,7 @@ from scipy.linalg import eigvalsh, null_space
 from scipy.optimize import linear_sum_assignment
 
 from rulesplit.arrays import Flags, Floats, Ints
-from rulesplit.encoders.conflict import CONVINCING, conflict_evidence, principal_components
+from rulesplit.find.search.conflict import CONVINCING, conflict_evidence, principal_components
 from rulesplit.find.search.linear import Linear, with_slack
 from rulesplit.find.search.sample import FEWEST_UNLABELLED
 from rulesplit.find.search.scores import critical
@@ -80,11 +80,13 @@ class FeatureSearch:
             return trials
         if not wanted and self.evidence <= CONVINCING:
             return trials
-        for size in [wanted] * (wanted > 1) if wanted else count(2):
+        if wanted == 1:
+            return trials
+        for size in [wanted] if wanted else count(2):
             progress(f"Training {size} rules on the features")
             trial = self.trial(size)
             excess, error = trial.dissent()
-            objection = NO_FIT * (not all(map(predicts, trial.labelled)))
+            objection = "" if all(map(predicts, trial.labelled)) else NO_FIT
             if excess < critical() * error or not self._widens(trial):
                 objection = objection or ONE_RULE
             trials.append(replace(trial, objection=objection))
@@ -98,14 +100,16 @@ class FeatureSearch:
         rules = [with_slack(each.weights, self.x, self._slack_axes, decay) for each in fitted]
         turn = np.arange(len(self.unlabelled)) % FOLDS
         outputs = [np.array([rule(rows) for rule in rules]) for rows in (self.x, self.unlabelled)]
-        own, growth = outputs[size > 1].copy(), []
+        # Several rules differ most on the unlabelled rows. One rule may have none of those.
+        matched_on = self.unlabelled if size > 1 else self.x
+        own, growth = np.array([rule(matched_on) for rule in rules]), []
         for fold in range(FOLDS):
             others = self._fit(size, self.fold != fold, turn != fold, attempts=1)[0]
             if size > 1:
                 held, pool = self.fold == fold, self.unlabelled[turn == fold]
                 growth.append(_growth(others, self.x[held], self.y[held], pool))
             # Members come in any order. Each stands for the rule that it is most like.
-            theirs = np.array([rule([self.x, self.unlabelled][size > 1]) for rule in others])
+            theirs = np.array([rule(matched_on) for rule in others])
             likeness = np.corrcoef(own.reshape(size, -1), theirs.reshape(size, -1))[:size, size:]
             order = linear_sum_assignment(np.nan_to_num(likeness), maximize=True)[1]
             for raw, rows, part in zip(
@@ -121,12 +125,11 @@ class FeatureSearch:
         from rulesplit.data.rows import RowsDataModule
         from rulesplit.training.fit import Method, fit_ensemble
         from rulesplit.training.runtime import Runtime
-        from rulesplit.training.wide import SURE
 
         x, y, pool = self.x[labelled], self.y[labelled], self.unlabelled[unlabelled]
         data = RowsDataModule(x, y, seed=self.seed, unlabelled=pool)
         method = Method(n_members=size, wide=True, steps=400, learning_rate=0.03, attempts=attempts)
-        method = method.changed(evidence=max(self.evidence, SURE)) if size > 1 else method.normal()
+        method = method if size > 1 else method.normal()
         ensemble = fit_ensemble(method, data, self.seed, Runtime(self.device)).ensemble.double()
 
         # The members are affine, so the centre and a small step along each column give them away.

@@ -98,7 +98,7 @@ class Sharing:
     members: list[Candidate]
     disagreement: float
     objection: str
-    objective: float  # of the best attempt, as in `fit_ensemble`
+    objective: float  # the part of the best attempt's loss that can fall to 0
 
 
 def train_together(
@@ -116,11 +116,10 @@ def train_together(
     pool = pool[np.isfinite(pool).all(1)]
     data = RowsDataModule(x[train], sample.y[train], seed=sample.seed, unlabelled=pool)
     adam = partial(Adam, weight_decay=PRIOR / train.sum())
-    # With no guard, members that cannot both be right show it by giving up labels. The even
-    # parting is left out too: with it, a ring and a half plane were more often counted as one rule.
-    plain = {} if len(pool) else {"guard": 0, "contrast_weight": 0}
-    more: dict[str, Any] = {"good_enough": GOOD_ENOUGH} | plain
-    method = Method(n_members=count, optimizer=adam, **more, **asdict(training))
+    settings: dict[str, Any] = asdict(training) | {"good_enough": GOOD_ENOUGH, "wide": False}
+    if not len(pool):  # with no guard, members that cannot both be right give up labels
+        settings["guard"] = 0
+    method = Method(n_members=count, optimizer=adam, **settings)
     fit = fit_ensemble(method, data, sample.seed, Runtime(device_or_cpu(device)), name)
     ensemble = fit.ensemble
     weights = {name: values.numpy() for name, values in ensemble.state_dict().items()}
@@ -147,6 +146,4 @@ def train_together(
         objections["the rules' gradients are not orthogonal"] = cos2 > MOST_COS2
         objections["two rules read one signal"] = likeness > ONE_SIGNAL
     objection = next((text for text, applies in objections.items() if applies), "")
-    return Sharing(
-        [member(index) for index in range(count)], least, objection, fit.objectives[fit.chosen]
-    )
+    return Sharing([member(index) for index in range(count)], least, objection, fit.residual)

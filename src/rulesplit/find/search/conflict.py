@@ -8,7 +8,6 @@ import numpy as np
 
 from rulesplit.arrays import Floats, Ints
 
-WIDE = 32  # with more columns than this, rows are taken for an encoder's features
 COMPONENTS, FOLDS, PERMUTATIONS, MOST_ROWS = 128, 10, 400, 10_000
 CONVINCING = 2.3  # standard deviations, which chance exceeds about once in a hundred times
 WEIGHTS = 1.0, 0.6  # of the two signs. The first shows more kinds of conflict

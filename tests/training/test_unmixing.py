@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from rulesplit.nn.unmixing import unmix
+from rulesplit.training.unmixing import unmix
 
 
 def drawn(rng, count, free, strengths, classes=2):
@@ -24,40 +24,30 @@ def answers(found, z):
 
 @settings(max_examples=20)
 @given(weak=st.floats(1.2, 2), strong=st.floats(2, 3), mix=st.floats(0.1, 0.5))
-def test_each_rule_reaches_its_bayes_accuracy_and_the_rate_is_seen(weak, strong, mix):
+def test_each_rule_reaches_its_bayes_accuracy(weak, strong, mix):
     rng = np.random.default_rng(100)
     (z, y), (pool, _), (test, truth) = (
         drawn(rng, 6000, free, [weak, strong]) for free in (0, 2 * mix, 1)
     )
-    found = unmix(z, y[:, 0], pool, 1)
+    found = unmix(z, y[:, 0], pool)
     accuracy = (answers(found, test) == truth).mean(0)
     assert accuracy == pytest.approx(norm.cdf([weak, strong]), abs=0.02)
-    assert found.rate == pytest.approx(mix, abs=0.03)
 
 
 @pytest.mark.parametrize(("rules", "classes"), [(3, 2), (2, 4), (4, 3)])
 def test_many_rules_and_classes(rules, classes):
     rng = np.random.default_rng(100)
-    (z, y), (pool, known), (test, truth) = (
+    (z, y), (pool, _), (test, truth) = (
         drawn(rng, 3000, free, [2.5] * rules, classes) for free in (0, 0.3, 1)
     )
-    found = unmix(z, y[:, 0], pool, 1)
+    found = unmix(z, y[:, 0], pool)
     assert (answers(found, test) == truth).mean(0).min() > 0.98
-    assert found.rate == pytest.approx((np.ptp(known, axis=1) > 0).mean(), abs=0.02)
-
-
-def test_without_independence_every_member_is_the_best_blend():
-    rng = np.random.default_rng(100)
-    (z, y), (pool, _) = (drawn(rng, 6000, free, [0.6, 0.8]) for free in (0, 0.5))
-    found = answers(unmix(z, y[:, 0], pool, 0), z)
-    assert (found[:, 0] == found[:, 1]).all()
-    assert (found == y).mean() == pytest.approx(norm.cdf(1), abs=0.015)
 
 
 @pytest.mark.parametrize("scale", [0, 1])
 def test_members_that_are_copies_or_constant_give_finite_weights(scale):
     z, y = drawn(np.random.default_rng(100), 200, 0, [2, 2])
     z = scale * z[:, [0, 0]]
-    found = unmix(z, y[:, 0], z, 1)
+    found = unmix(z, y[:, 0], z)
     assert np.isfinite(found.weights).all()
     assert (answers(found, z) == y).mean() > 0.45 + 0.5 * scale

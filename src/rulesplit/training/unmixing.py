@@ -1,4 +1,4 @@
-"""From members that have only begun to part, to one for each rule. docs/method.md has the method.
+"""After training: turn linear heads, which are still blends, into one for each rule.
 
 Pushing members apart among hundreds of features mostly fits noise. A gentle push finds the few
 directions in which the rules differ, and there a model with a handful of parameters places them.
@@ -7,9 +7,11 @@ directions in which the rules differ, and there a model with a handful of parame
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy.special import softmax
 
 from rulesplit.arrays import Floats, Ints
+from rulesplit.nn.members import StackedLinear
 
 ROUNDS, MOST_GROUPS = 50, 256
 
@@ -19,10 +21,17 @@ class Unmixing(NamedTuple):
 
     weights: Floats
     biases: Floats
-    rate: float  # the share of unlabelled rows in groups whose rules disagree
+
+    @torch.no_grad()
+    def apply_to(self, heads: StackedLinear) -> None:
+        """Fold the map into the heads' own weights, so that they stay linear heads."""
+        for weights in (heads.weight, heads.bias):
+            mixed = self.weights.T @ weights.flatten(0, 1).double().numpy(force=True)
+            weights.copy_(torch.from_numpy(mixed).view_as(weights))
+        heads.bias.add_(torch.from_numpy(self.biases).view_as(heads.bias).to(heads.bias))
 
 
-def unmix(labelled: Floats, y: Ints, unlabelled: Floats, independence: float) -> Unmixing:
+def unmix(labelled: Floats, y: Ints, unlabelled: Floats) -> Unmixing:
     """Fit Gaussian groups to the members' outputs, and give each rule its linear discriminant.
 
     A group is one class for each rule. Its mean is the sum of those classes' effects, and all
@@ -31,8 +40,6 @@ def unmix(labelled: Floats, y: Ints, unlabelled: Floats, independence: float) ->
     Args:
         labelled: the outputs (N, M, O), where O is 1 for two classes, or else their number.
         unlabelled: the same, (U, M, O).
-        independence: the discriminants are for data in which, on this share of rows, the other
-            rules' classes are drawn afresh. At 0 every member is the same blend of all rules.
     """
     members, outputs = labelled.shape[1:]
     classes, counts = max(2, outputs), np.bincount(y, minlength=max(2, outputs))
@@ -42,17 +49,17 @@ def unmix(labelled: Floats, y: Ints, unlabelled: Floats, independence: float) ->
     variances, axes = np.linalg.eigh(np.cov((rows - means[y]).T))
     # Symmetric whitening, so that each member keeps its own axes.
     whiten = axes / np.sqrt(variances.clip(0) + 1e-6 * rows.var(0).mean() + 1e-30) @ axes.T
-    effects, rate = _effects((means - centre) @ whiten, counts, (pool - centre) @ whiten, members)
+    effects = _effects((means - centre) @ whiten, counts, (pool - centre) @ whiten, members)
 
-    weights, biases = _discriminants(effects, counts / len(y), independence)
+    weights, biases = _discriminants(effects, counts / len(y))
     if outputs == 1:
         weights, biases = np.diff(weights), np.diff(biases)
     weights = whiten @ np.hstack(list(weights))
-    return Unmixing(contrasts @ weights, biases.ravel() - centre @ weights, rate)
+    return Unmixing(contrasts @ weights, biases.ravel() - centre @ weights)
 
 
-def _effects(means: Floats, counts: Ints, pool: Floats, members: int) -> tuple[Floats, float]:
-    """By EM, what each class of each rule adds to a row (M, K, D); and the mix rate."""
+def _effects(means: Floats, counts: Ints, pool: Floats, members: int) -> Floats:
+    """Estimate by EM what each class of each rule adds to a row's mean: (M, K, D)."""
     classes, width = means.shape
     own_axes = np.eye(members).repeat(width // members, 1)
     first = own_axes[:, None] * means
@@ -72,16 +79,14 @@ def _effects(means: Floats, counts: Ints, pool: Floats, members: int) -> tuple[F
         gram = design.T * sizes @ design + design[:classes].T * counts @ design[:classes]
         moments = design.T @ sums + design[:classes].T * counts @ means
         effects = np.linalg.solve(gram + np.eye(len(gram)), moments + first)
-    return effects.reshape(members, classes, width), float(sizes[classes:].sum() / len(pool))
+    return effects.reshape(members, classes, width)
 
 
-def _discriminants(effects: Floats, shares: Floats, independence: float) -> tuple[Floats, Floats]:
-    """Each rule's weights (M, D, K) and biases (M, K), in the whitened space."""
+def _discriminants(effects: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Each rule's weights (M, D, K) and biases (M, K). The other rules' effects count as noise."""
     average = shares @ effects
     effects = effects - average[:, None]
-    others = effects.sum(0) - effects
-    alone, together = (each.mT * shares @ each for each in (effects, others))
-    noise = alone.sum(0) - alone + (1 - independence) * together
-    means = effects + (1 - independence) * others
-    weights = np.linalg.solve(np.eye(effects.shape[2]) + independence * noise, means.mT)
-    return weights, np.log(shares) - ((means / 2 + average.sum(0)) * weights.mT).sum(2)
+    covariances = effects.mT * shares @ effects
+    noise = np.eye(effects.shape[2]) + covariances.sum(0) - covariances
+    weights = np.linalg.solve(noise, effects.mT)
+    return weights, np.log(shares) - ((effects / 2 + average.sum(0)) * weights.mT).sum(2)
