@@ -13,7 +13,6 @@ train() {
 }
 in_the_box() {
   train "toys_$1" experiment=toy2d_quadratic,toy2d_oblique,toy8d baselines.enabled=false "${@:2}"
-  train "useless_$1" experiment=arrays 'data.path=${oc.env:ARRAYS}/quadratic_31.npz' "${@:2}"
 }
 in_the_box whole
 in_the_box no_cos2 model.lam=0
@@ -22,8 +21,13 @@ in_the_box no_evenness model._target_=ablated.WithoutEvenness
 in_the_box no_sparsity model.sparsity_weight=0
 in_the_box no_guard model.guard=0
 in_the_box no_ramps 'model.lam_ramp=[0,0]' 'model.correlation_ramp=[0,0]'
-in_the_box dense_start model.start=dense
 in_the_box relu model.activation=relu model.start=dense
+
+among_useless_columns() {
+  train "useless_$1" experiment=arrays "data.path=\${oc.env:ARRAYS}/$2.npz" "${@:3}"
+}
+among_useless_columns no_sparsity quadratic_31 model.sparsity_weight=0
+among_useless_columns dense_start toy8d_25 model.start=dense
 
 on_unlabelled_rows() {
   train "features_$1" experiment=dominoes,backgrounds,reviews data.mix=0.1 "${@:2}"

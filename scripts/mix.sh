@@ -29,8 +29,8 @@ case "${1:-}" in
     peer toy2d_quadratic ace 1500 1 '[0,0]' quadratic columns 3e-2
     peer toy2d_oblique divdis 1500 10 '[0,0]' relu dense 3e-2 model.share_weight=0
     peer toy2d_oblique ace 1500 0.1 '[0.1,0.4]' relu columns 3e-3
-    peer toy8d divdis 2500 3 '[0.1,0.4]' quadratic columns 3e-3 model.share_weight=10
-    peer toy8d ace 2500 0.1 '[0.1,0.4]' relu columns 3e-3 ;;
+    peer toy8d divdis 3000 3 '[0.1,0.4]' quadratic columns 3e-3 model.share_weight=10
+    peer toy8d ace 3000 0.1 '[0.1,0.4]' relu columns 3e-3 ;;
   benchmarks)
     train all experiment=dominoes,backgrounds,reviews data.mix=0,0.1,0.5 \
       model=local_independence,divdis,ace,dfr,ceiling ;;

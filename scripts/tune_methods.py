@@ -56,7 +56,7 @@ for name in "toy2d_rotated", "toy2d_quadratic", "toy2d_oblique", "toy8d":
     PROBLEMS[f"{name}_mix"] = runs, ("divdis", "ace"), NETWORKS
 for name in "toy2d_rotated", "toy2d_quadratic", "toy8d":
     PROBLEMS[name] = [f"experiment={name}"], TOLD_NOTHING, NETWORKS
-PROBLEMS["dsprites"] = ["experiment=dsprites model.steps=3000"], ("divdis",), NETWORKS
+PROBLEMS["dsprites"] = ["experiment=dsprites"], ("divdis",), NETWORKS
 
 
 def config_for(overrides: str) -> dict:

@@ -7,3 +7,4 @@ task: dsprites
 
 model:
   n_members: 3
+  steps: 6000

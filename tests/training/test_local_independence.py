@@ -94,7 +94,7 @@ def test_our_step_is_the_formula_in_the_docs(activation, b, step):
     else:
         guard = 1 + (np.ptp((z > 0).int().numpy(), axis=0).mean() / 0.3) ** 2
         in_box = in_box + (1 - e) * 3 * correlation + 0.1 * sparsity
-    push = (1 - b + b * e * (1 - 0.75 / guard)) * 0.2
+    push = (1 - b + b * e**2 * (1 - 0.75 / guard)) * 0.2
     theirs = cross_entropy(z) + b * in_box / guard
     theirs = theirs + push * scarcity(ensemble.target.probabilities(z_pool))
     theirs = theirs + (1 - b) * 0.005 * torch.cat([z, z_pool], 1).square().mean(1).sum()
@@ -131,13 +131,14 @@ def test_members_do_not_trade_rules_between_three_classes(seed):
     assert worst_rule(ensemble, test, test.astype(int)) > 0.95
 
 
-def test_unlabelled_rows_without_conflict_cost_a_table_nothing():
+@pytest.mark.parametrize("problem", ["toy2d_rotated", "toy2d_quadratic"])
+def test_unlabelled_rows_without_conflict_cost_a_table_nothing(problem):
     def worst(mix):
-        data = ProblemDataModule("toy2d_rotated", grid_side=50, test_rows=5000, mix=mix)
+        data = ProblemDataModule(problem, grid_side=50, test_rows=5000, mix=mix)
         ensemble = fit_ensemble(Method(steps=600), data, 100).ensemble
         return worst_rule(ensemble, data.test_x, data.test_labels)
 
-    assert worst(0) > worst(None) - 0.01 > 0.97
+    assert worst(0) > worst(None) - 0.01 > {"toy2d_rotated": 0.97, "toy2d_quadratic": 0.96}[problem]
 
 
 def test_a_cnn_finds_the_shape_beside_the_colour():

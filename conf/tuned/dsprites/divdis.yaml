@@ -1,2 +1,3 @@
 # @package model
-activation: relu
+share_weight: 1
+start: dense

@@ -1,2 +1,4 @@
 # @package model
-lam: 3
+lam: 10
+share_weight: 0
+decay: 15

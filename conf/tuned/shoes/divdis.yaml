@@ -1,2 +1,3 @@
 # @package model
-lam: 3
+share_weight: 1
+lam_ramp: [0.1, 0.4]

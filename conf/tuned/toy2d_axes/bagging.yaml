@@ -1,2 +1,2 @@
 # @package model
-learning_rate: 1e-3
+learning_rate: 0.003

@@ -1,3 +1,5 @@
 # @package model
+lam: 0.01
 activation: relu
-lam_ramp: [0.1, 0.4]
+start: dense
+learning_rate: 0.003

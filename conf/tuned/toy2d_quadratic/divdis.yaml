@@ -1,3 +1,4 @@
 # @package model
+share_weight: 1
 activation: relu
-lam: 10
+learning_rate: 0.03

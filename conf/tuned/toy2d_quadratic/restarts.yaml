@@ -1,2 +1,2 @@
 # @package model
-activation: relu
+learning_rate: 0.003

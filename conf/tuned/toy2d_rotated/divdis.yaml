@@ -1,3 +1,4 @@
 # @package model
+share_weight: 1
 activation: relu
-lam_ramp: [0.1, 0.4]
+learning_rate: 0.03

@@ -1,3 +1,2 @@
 # @package model
-activation: relu
-learning_rate: 3e-3
+learning_rate: 0.003

@@ -1,6 +1,6 @@
 # @package _global_
 model:
-  steps: 2500
+  steps: 3000
 
 normal:
   length: 0.3

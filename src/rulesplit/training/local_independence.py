@@ -53,7 +53,7 @@ class LocalIndependence(Ensemble):
     otherwise on unlabelled rows. With b the box's weight and e the `excess` disagreement there:
 
         loss = CE + b · (λ cos² + unevenness + (1 − e) correlation + sparsity) / guard
-                  + (1 − b + b e (1 − ¾ / guard)) scarcity + (1 − b) z²
+                  + (1 − b + b e² (1 − ¾ / guard)) scarcity + (1 − b) z²
 
     docs/method.md explains each term, and docs/results.md measures what it adds.
 
@@ -111,7 +111,7 @@ class LocalIndependence(Ensemble):
         if z_unlabelled is not None:
             terms["scarcity"] = scarcity(self.target.probabilities(z_unlabelled))
             terms["logits"] = self.n_members * torch.cat([z, z_unlabelled], 1).square().mean()
-            need = 1 - b + b * e * (1 - (1 - GENTLE) / guard)
+            need = 1 - b + b * e**2 * (1 - (1 - GENTLE) / guard)
             loss = loss + need * self.push * terms["scarcity"]
             loss = loss + (1 - b) * self.logit_weight * terms["logits"]
         return terms | {"loss": loss, "residual": residual}

@@ -1,0 +1,2 @@
+# @package model
+inverse_l1: 0.3

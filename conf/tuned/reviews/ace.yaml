@@ -1,0 +1,2 @@
+# @package model
+lam: 0.3

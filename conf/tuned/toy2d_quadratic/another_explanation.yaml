@@ -1,0 +1,3 @@
+# @package model
+cutoff: 1
+activation: relu

@@ -1,0 +1,2 @@
+# @package model
+learning_rate: 0.003
