@@ -13,7 +13,7 @@ train() {
     "data.path=\${oc.env:ARRAYS}/$1.npz" "hydra.sweep.dir=\${oc.env:OUT}/$1_$2" "model=$2" \
     "${@:3}" ${overrides[@]+"${overrides[@]}"}
 }
-for name in quadratic_31 quadratic_31_mix0 toy8d_25 toy8d_20_mix0 toy8d_20_mix0.875 three_classes; do
+for name in quadratic_31 quadratic_31_mix0 toy8d_25 toy8d_20_mix0.875 three_classes; do
   train "$name" local_independence
 done
 cnn=(model.steps=600 'model.member={_target_:make_arrays.small_cnn}')

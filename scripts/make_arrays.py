@@ -63,7 +63,6 @@ def main(folder: str, mnist: str, seed: str = "0") -> None:
         "quadratic_31": with_useless_columns("toy2d_quadratic", 5000, 31, None, rng),
         "quadratic_31_mix0": with_useless_columns("toy2d_quadratic", 5000, 31, 0, rng),
         "toy8d_25": with_useless_columns("toy8d", 20_000, 25, None, rng),
-        "toy8d_20_mix0": with_useless_columns("toy8d", 20_000, 20, 0, rng),
         "toy8d_20_mix0.875": with_useless_columns("toy8d", 20_000, 20, 0.875, rng),
         "three_classes": three_classes(rng),
         "coloured_0.5": coloured_digits(Path(mnist), 0.5, rng),

@@ -13,7 +13,7 @@ train() {
 }
 quick=(baselines.enabled=false explain.rows=0 +normal.steps=1)
 peer() {  # PROBLEMS METHOD STEPS LAM RAMP ACTIVATION START RATE [OVERRIDE ...]
-  train "${1%%,*}_$2" "experiment=$1" "model=$2" "${quick[@]}" data.mix=0.05,0.1,0.5,1 \
+  train "${1%%,*}_$2" "experiment=$1" "model=$2" "${quick[@]}" data.mix=0.1,0.5 \
     "model.steps=$3" "model.lam=$4" "model.lam_ramp=$5" "model.activation=$6" "model.start=$7" \
     "model.learning_rate=$8" "${@:9}"
 }

@@ -202,3 +202,10 @@ def test_dbat_trains_one_member_at_a_time_against_the_earlier_ones(turn):
 def test_settings_that_a_method_would_ignore_are_refused(name, changes, cause):
     with pytest.raises(RuleSplitError, match=cause):
         untrained(name, **changes)
+
+
+def test_the_ceiling_takes_true_labels_that_are_a_reversed_view():
+    x = np.random.default_rng(0).uniform(0, 2, (50, 2))
+    data = RowsDataModule(x, x[:, 0].astype(int), unlabelled=x)
+    data.unlabelled_labels = x.astype(int)[:, ::-1]
+    assert method("ceiling").build(data).pool_y.tolist() == x.astype(int).T[::-1].tolist()

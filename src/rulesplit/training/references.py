@@ -28,7 +28,7 @@ class Ceiling(RandomRestarts):
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
         pool, known = _labelled_pool(self, data)
-        self.register_buffer("pool_y", torch.tensor(known.T), persistent=False)
+        self.register_buffer("pool_y", torch.from_numpy(known.T.copy()), persistent=False)
         self.n_labelled = len(pool)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
