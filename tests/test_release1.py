@@ -74,7 +74,8 @@ def test_each_released_methods_checkpoint_gives_its_runs_scores(method):
 def test_a_released_unfinished_run_goes_on_from_its_step_and_says_so(cli, metrics, method):
     shutil.copytree(RELEASE / "unfinished" / method, "run")
     before = pd.read_csv("run/history/ensemble/metrics.csv")
-    status, out, err = cli(*BEGAN_WITH, f"model={method}", "seed=101", "hydra.run.dir=run")
+    same = ["model.lam=0.5"] if method == "ncl" else []  # the weight that the run began with
+    status, out, err = cli(*BEGAN_WITH, f"model={method}", *same, "seed=101", "hydra.run.dir=run")
     assert (status, "Resuming" in out, "under today's loss" in out) == (0, True, True), err
     after = pd.read_csv("run/history/ensemble/metrics.csv")
     pd.testing.assert_frame_equal(after.loc[before.index, before.columns], before)

@@ -64,6 +64,7 @@ class LocalIndependence(Ensemble):
         sparsity_weight: of a group lasso on the gradients, so that useless columns cannot buy
             independence.
         scarcity_weight: of the reward for confident disagreement on unlabelled rows.
+        scarcity_ramp: the fractions of training between which that weight rises.
         logit_weight: of the squared outputs, so that no member saturates on the easiest rule.
         guard: the share of labelled rows on which members may disagree before the terms in the
             box are halved. With 0 they never are.
@@ -77,6 +78,7 @@ class LocalIndependence(Ensemble):
         correlation_ramp: Sequence[float] = (0.2, 0.5),
         sparsity_weight: float = 0.1,
         scarcity_weight: float = 0.2,
+        scarcity_ramp: Sequence[float] = (0, 0),
         logit_weight: float = 0.005,
         guard: float = 0.015,
         box_weight: float | None = None,
@@ -86,6 +88,7 @@ class LocalIndependence(Ensemble):
         self.correlation = Ramp("correlation_weight", correlation_weight, correlation_ramp)
         self.sparsity = Ramp("sparsity_weight", sparsity_weight, SPARSITY_RAMP)
         self.push = require_number("scarcity_weight", scarcity_weight)
+        self.onset = Ramp("scarcity_weight", 1, scarcity_ramp)
         self.logit_weight = require_number("logit_weight", logit_weight)
         self.guard = require_number("guard", guard)
         self.box_weight = 1.0 if box_weight is None else require_share("box_weight", box_weight)
@@ -112,7 +115,7 @@ class LocalIndependence(Ensemble):
             terms["scarcity"] = scarcity(self.target.probabilities(z_unlabelled))
             terms["logits"] = self.n_members * torch.cat([z, z_unlabelled], 1).square().mean()
             need = 1 - b + b * e**2 * (1 - (1 - GENTLE) / guard)
-            loss = loss + need * self.push * terms["scarcity"]
+            loss = loss + need * self.push * self.onset(done) * terms["scarcity"]
             loss = loss + (1 - b) * self.logit_weight * terms["logits"]
         return terms | {"loss": loss, "residual": residual}
 
