@@ -87,8 +87,7 @@ class LocalIndependence(Ensemble):
         super().__init__(**settings)
         self.correlation = Ramp("correlation_weight", correlation_weight, correlation_ramp)
         self.sparsity = Ramp("sparsity_weight", sparsity_weight, SPARSITY_RAMP)
-        self.push = require_number("scarcity_weight", scarcity_weight)
-        self.onset = Ramp("scarcity_weight", 1, scarcity_ramp)
+        self.push = Ramp("scarcity_weight", scarcity_weight, scarcity_ramp)
         self.logit_weight = require_number("logit_weight", logit_weight)
         self.guard = require_number("guard", guard)
         self.box_weight = 1.0 if box_weight is None else require_share("box_weight", box_weight)
@@ -115,7 +114,7 @@ class LocalIndependence(Ensemble):
             terms["scarcity"] = scarcity(self.target.probabilities(z_unlabelled))
             terms["logits"] = self.n_members * torch.cat([z, z_unlabelled], 1).square().mean()
             need = 1 - b + b * e**2 * (1 - (1 - GENTLE) / guard)
-            loss = loss + need * self.push * self.onset(done) * terms["scarcity"]
+            loss = loss + need * self.push(done) * terms["scarcity"]
             loss = loss + (1 - b) * self.logit_weight * terms["logits"]
         return terms | {"loss": loss, "residual": residual}
 
@@ -158,7 +157,7 @@ class LocalIndependence(Ensemble):
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
-        can_part = self.classes and self.n_members > 1 and self.n_probes and self.push
+        can_part = self.classes and self.n_members > 1 and self.n_probes and self.push.weight
         self._pushes = bool(can_part) and data.unlabelled is not None
         if not self._pushes:
             self.box_weight = 1.0
@@ -166,7 +165,7 @@ class LocalIndependence(Ensemble):
             self.box_weight = 0.0 if self.wide else concentration(data.relevance)
         self.decay_share = max(self.decay_share, 1 - self.box_weight)
         if self._unmixes:
-            self.push *= GENTLE
+            self.push.weight *= GENTLE
 
     @property
     def _unmixes(self) -> bool:
