@@ -25,7 +25,9 @@ X, Y = PROBLEMS["toy2d_axes"].grid_rows(20)
 
 
 def quick(**settings):
-    return RuleSplitClassifier(**{"steps": 10, "attempts": 1, "device": "cpu", **settings})
+    return RuleSplitClassifier(
+        **{"steps": 10, "attempts": 1, "device": "cpu", "random_state": 0, **settings}
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in PROBLEMS if name != "toy2d_oblique"])
