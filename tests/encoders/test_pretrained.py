@@ -72,3 +72,48 @@ def test_an_unreachable_model_and_a_missing_extra_are_short_errors(monkeypatch, 
     monkeypatch.setattr(hub, "find_spec", lambda name: None)
     with pytest.raises(RuleSplitError, match=r'pip install "\.\[encoders\]"'):
         hub.find_model("timm/resnet18.a1_in1k")
+
+
+def test_a_text_model_without_its_tokenizer_is_refused_and_leaves_no_features(
+    tiny_models, tmp_path
+):
+    bare = shutil.copytree(
+        tiny_models / "bert", tmp_path / "bare", ignore=shutil.ignore_patterns("tok*", "vocab*")
+    )
+    with pytest.raises(RuleSplitError, match="tokenizer's files are missing"):
+        Pretrained(str(bare), cache=str(tmp_path)).encode(TEXTS)
+    assert not list(tmp_path.rglob("*.npz"))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "lacking"),
+    [("bert", "texts", "tok*"), ("timm", "images", "config.json"), ("vit", "images", "prep*")],
+)
+def test_files_that_another_program_did_not_cache_are_fetched(
+    tiny_models, tmp_path, monkeypatch, name, kind, lacking
+):
+    whole, ignore = tiny_models / name, shutil.ignore_patterns(lacking, "vocab*")
+    cached = shutil.copytree(whole, tmp_path / "cached", ignore=ignore)
+
+    def snapshot(*_, local_files_only=False, **__):
+        return cached if local_files_only else whole
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
+    assert hub.find_model("some/model", kind=kind).folder == whole
+    cached, whole = whole, None  # a whole snapshot needs no download
+    assert hub.find_model("some/model", kind=kind).folder == cached
+
+
+def test_an_e5_model_gets_its_prefix_unless_another_is_stored(tiny_models, tmp_path):
+    e5, texts = shutil.copytree(tiny_models / "bert", tmp_path / "e5-tiny"), ["good food"]
+    plain = Pretrained(str(tiny_models / "bert"))
+    assert np.array_equal(Pretrained(str(e5)).encode(texts), plain.encode(["query: good food"]))
+    assert np.array_equal(Pretrained(str(e5), prefix="").encode(texts), plain.encode(texts))
+
+
+def test_images_decoded_ahead_keep_their_order_for_any_batch_size(tiny_models):
+    one, *others = (
+        Pretrained(str(tiny_models / "timm"), batch_size=size).compute(IMAGES) for size in (1, 2, 5)
+    )
+    assert len(np.unique(one, axis=0)) == len(IMAGES)
+    assert all(each == pytest.approx(one, abs=1e-4) for each in others)

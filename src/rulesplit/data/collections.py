@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -24,6 +25,12 @@ CIFAR = "airplane automobile bird cat deer dog frog horse ship truck".split()  #
 CIFAR_URL = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
 CIFAR_MD5 = "c32a1d4ab5d03f1284b67883e8d87530"
 Images = NDArray[np.uint8]  # (N, 32, 32, 3)
+
+
+def download_lock(folder: Path) -> FileLock:
+    """torchvision's downloads write in place, so the jobs of a sweep must take turns."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / ".download.lock")
 
 
 def located(name: str, path: str | None, download_to: Path | None) -> Path:
@@ -42,10 +49,11 @@ def located(name: str, path: str | None, download_to: Path | None) -> Path:
     if not place.exists():
         print(f"Downloading {name} into {place}", file=sys.stderr, flush=True)
     try:
-        if kind:
-            kind(download_to, download=True)
-        else:  # torchvision's CIFAR10 would fetch and load pickles
-            datasets.utils.download_url(CIFAR_URL, download_to, md5=CIFAR_MD5)
+        with download_lock(download_to):
+            if kind:
+                kind(download_to, download=True)
+            else:  # torchvision's CIFAR10 would fetch and load pickles
+                datasets.utils.download_url(CIFAR_URL, download_to, md5=CIFAR_MD5)
     except (RuntimeError, OSError) as error:
         raise RuleSplitError(f"the download of {name} failed: {error}") from error
     return place

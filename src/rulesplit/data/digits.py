@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.datasets import load_digits
 from torchvision.datasets import MNIST
 
 from rulesplit.arrays import Floats
+from rulesplit.data.collections import download_lock
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_text
 from rulesplit.seeds import derive_seed
@@ -62,7 +64,8 @@ class DigitsDataModule(RowsDataModule):
 
 def _mnist(root: Path, download: bool) -> Digits:
     try:
-        data = MNIST(root, download=download)
+        with download_lock(root) if download else nullcontext():
+            data = MNIST(root, download=download)
     except (RuntimeError, AssertionError, ValueError, KeyError, TypeError, struct.error) as error:
         if "Dataset not found" in str(error):
             raise RuleSplitError(

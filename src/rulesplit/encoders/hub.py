@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -29,6 +30,12 @@ class ModelFiles:
     def is_timm(self) -> bool:
         return "pretrained_cfg" in self.config
 
+    @property
+    def prefix(self) -> str:
+        """What the model expects before each text. The e5 family was trained with one."""
+        names = f"{Path(self.name).name} {self.config.get('_name_or_path', '')}"
+        return "query: " if re.search(r"\be5-", names) else ""
+
     def native_size(self) -> tuple[list[int], bool]:
         """Return the model's input [height, width], and whether images must have that size."""
         if self.is_timm:
@@ -39,8 +46,8 @@ class ModelFiles:
         return [224 if side > 384 else side] * 2, True  # such as DINOv2, which takes any size
 
 
-def find_model(name: str, revision: str | None = None) -> ModelFiles:
-    """Locate a model's files. If they are not on disk yet, say so and download them."""
+def find_model(name: str, revision: str | None = None, kind: str = "images") -> ModelFiles:
+    """Locate the files that a model needs for this `kind` of item, downloading any that lack."""
     if absent := [module for module in ("timm", "transformers") if not find_spec(module)]:
         raise RuleSplitError(
             f"pretrained encoders need {absent[0]}: "
@@ -50,7 +57,7 @@ def find_model(name: str, revision: str | None = None) -> ModelFiles:
     if local := folder.is_dir():
         name = str(folder := folder.resolve())
     else:
-        folder = _from_hub(name := _hub_name(name), revision)
+        folder = _from_hub(name := _hub_name(name), revision, kind)
     try:
         config = dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -75,12 +82,24 @@ def _hub_name(name: str) -> str:
     return str((config and config.hf_hub_id) or name)
 
 
-def _from_hub(name: str, revision: str | None) -> Path:
+def _is_complete(folder: Path, kind: str) -> bool:
+    """Whether a cached snapshot will do. Other programs cache only the files that they use."""
+    needed = [["config.json"], ["*.safetensors"]]
+    if kind == "texts":
+        needed.append(["tokenizer.json", "vocab.*", "*.model"])
+    elif (
+        config := folder / "config.json"
+    ).exists() and b"pretrained_cfg" not in config.read_bytes():
+        needed.append(["*processor_config.json"])
+    return all(any(any(folder.glob(each)) for each in patterns) for patterns in needed)
+
+
+def _from_hub(name: str, revision: str | None, kind: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
         folder = Path(snapshot_download(name, revision=revision, local_files_only=True, **_WANTED))
-        if any(folder.glob("*.safetensors")):
+        if _is_complete(folder, kind):
             return folder
     except OSError:
         pass

@@ -1,14 +1,13 @@
-"""Frozen timm and Hugging Face models, as functions from a batch to its features."""
+"""timm and Hugging Face models, as functions from a batch to its features."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import signature
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
-from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from rulesplit.encoders.hub import ModelFiles
 from rulesplit.errors import RuleSplitError
@@ -16,36 +15,55 @@ from rulesplit.errors import RuleSplitError
 MOST_TOKENS = 256  # of a text. The rest is not read
 
 
-def image_network(files: ModelFiles, device: str) -> Callable[[Sequence[Image.Image]], Tensor]:
-    """Load a model as a function from a batch of images, all of one size, to their features."""
-    with _loading(files, "images"):
-        if files.is_timm:
-            import timm
+class ImageTrunk(nn.Module):
+    """RGB images (B, 3, H, W) from 0 to 1 -> features (B, D), with the model's own normalisation.
 
-            model = timm.create_model(f"local-dir:{files.folder}", pretrained=True, num_classes=0)
-            mean, std = (files.config["pretrained_cfg"][key] for key in ("mean", "std"))
-        else:
-            from transformers import AutoImageProcessor
+    It stays in evaluation mode. So fine-tuning starts from the frozen features, and batch
+    normalisation never mixes the rows' input gradients.
+    """
 
-            model = _transformer(files, "vision_model", "pixel_values")
-            processor = AutoImageProcessor.from_pretrained(files.folder, trust_remote_code=False)
-            mean, std = processor.image_mean or (0, 0, 0), processor.image_std or (1, 1, 1)
-    model = model.eval().to(device).to(memory_format=torch.channels_last)
-    centre, spread = (255 * torch.tensor(each, device=device) for each in (mean, std))
-    any_size = "interpolate_pos_encoding" in signature(model.forward).parameters
-    options = {"interpolate_pos_encoding": True} if any_size else {}
+    mean: Tensor
+    std: Tensor
 
-    def encode(images: Sequence[Image.Image]) -> Tensor:
-        pixels = np.stack([np.asarray(image) for image in images])
-        x = ((torch.from_numpy(pixels).to(device) - centre) / spread).permute(0, 3, 1, 2)
-        with _loading(files, f"images of {x.shape[2]} × {x.shape[3]} pixels"):
+    def __init__(self, files: ModelFiles) -> None:
+        super().__init__()
+        self.files = files
+        with _loading(files, "images"):
             if files.is_timm:
-                return torch.as_tensor(model(x))
-            hidden: Tensor = model(pixel_values=x, **options).last_hidden_state
+                import timm
+
+                place = f"local-dir:{files.folder}"
+                model = timm.create_model(place, pretrained=True, num_classes=0)
+                mean, std = (files.config["pretrained_cfg"][key] for key in ("mean", "std"))
+            else:
+                from transformers import AutoImageProcessor
+
+                model = _transformer(files, "vision_model", "pixel_values")
+                scaling = AutoImageProcessor.from_pretrained(files.folder, trust_remote_code=False)
+                mean, std = scaling.image_mean or (0, 0, 0), scaling.image_std or (1, 1, 1)
+        self.model = model.eval().to(memory_format=torch.channels_last)
+        for name, values in {"mean": mean, "std": std}.items():
+            self.register_buffer(name, torch.tensor(values).view(-1, 1, 1), persistent=False)
+        any_size = "interpolate_pos_encoding" in signature(model.forward).parameters
+        self.options = {"interpolate_pos_encoding": True} if any_size else {}
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        with _loading(self.files, f"images of {x.shape[2]} × {x.shape[3]} pixels"):
+            if self.files.is_timm:
+                return torch.as_tensor(self.model(x))
+            hidden: Tensor = self.model(pixel_values=x, **self.options).last_hidden_state
         # A model's own pooler may never have been trained.
         return hidden.mean((2, 3) if hidden.ndim == 4 else 1)
 
-    return encode
+
+def image_network(files: ModelFiles, device: str) -> Callable[[Sequence[Any]], Tensor]:
+    """Load a model as a function from arrays of bytes (H, W, 3), all one size, to features."""
+    trunk = ImageTrunk(files).to(device)
+    return lambda images: trunk(torch.from_numpy(np.stack(images)).to(device).movedim(3, 1) / 255)
 
 
 def text_network(files: ModelFiles, device: str) -> Callable[[Sequence[str]], Tensor]:
@@ -55,6 +73,9 @@ def text_network(files: ModelFiles, device: str) -> Callable[[Sequence[str]], Te
 
         model = _transformer(files, "text_model", "input_ids").eval().to(device)
         tokenizer = AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
+        # Without its files, transformers makes a tokenizer to which every word is unknown.
+        if len(tokenizer) - len(tokenizer.all_special_ids) < model.config.vocab_size / 4:
+            raise ValueError("its tokenizer's files are missing, or belong to another model")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     limit = min(MOST_TOKENS, tokenizer.model_max_length)
 

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +20,12 @@ from rulesplit.encoders.hub import ModelFiles, find_model
 from rulesplit.encoders.image_files import image_header, read_image
 from rulesplit.errors import RuleSplitError, require_count, require_text
 
+if TYPE_CHECKING:
+    from rulesplit.encoders.networks import ImageTrunk
+
 DEFAULTS = {"images": "timm/resnet18.a1_in1k", "texts": "sentence-transformers/all-MiniLM-L6-v2"}
 SMALLEST_SIDE = 96  # to which small images are enlarged
-VERSION = 1  # of the feature computation; part of the cache key
+VERSION = 2  # of the feature computation; part of the cache key
 
 Item = Path | NDArray[np.uint8] | str  # an image file, RGB pixels, or a text
 
@@ -39,6 +43,12 @@ def picture(item: Any, at_least: tuple[int, int] | None = None) -> Image.Image:
     return read_image(item, at_least) if isinstance(item, Path) else Image.fromarray(item)
 
 
+def pixels(item: Any, size: Sequence[int]) -> NDArray[np.uint8]:
+    """An image as bytes (height, width, 3). It is not cropped, so that its corners are seen."""
+    across = size[1], size[0]
+    return np.array(picture(item, across).resize(across, Image.Resampling.BILINEAR))
+
+
 class Pretrained:
     """Any timm or Hugging Face model. It is loaded only for items that the cache lacks.
 
@@ -47,6 +57,7 @@ class Pretrained:
         revision: a commit on the hub. By default, the one that is here already, or the newest.
         size: the [height, width] that images are resized to. By default it has the images' usual
             shape, and from 96 pixels a side up to the model's own size.
+        prefix: text to put before each text. By default, what the model was trained with.
         cache: a folder for features. By default, $RULESPLIT_CACHE or the user's cache folder.
         threads: for torch on the CPU. By default, as many as it has.
     """
@@ -60,6 +71,7 @@ class Pretrained:
         cache: str | None = None,
         device: str = "cpu",
         threads: int | None = None,
+        prefix: str | None = None,
     ) -> None:
         for key, value in {"name": name, "revision": revision, "cache": cache}.items():
             if value is not None:
@@ -71,7 +83,7 @@ class Pretrained:
         self.batch_size = require_count("encoder.batch_size", batch_size)
         folder = cache or os.environ.get("RULESPLIT_CACHE")
         self.cache = Path(folder).expanduser() if folder else user_cache_path("rulesplit")
-        self.kind = ""
+        self.kind, self.prefix = "", prefix
 
     def settle(self, items: Sequence[Item]) -> dict[str, Any]:
         """Choose defaults that suit these items. Return the settings that fix the features."""
@@ -81,11 +93,24 @@ class Pretrained:
             self.name, self.revision = files.name, files.revision
             if self.kind == "images" and self.size is None:
                 self.size = self._usual_size(items)
-        return {"name": self.name, "revision": self.revision, "size": self.size}
+            if self.prefix is None:
+                self.prefix = files.prefix
+        settled = {"name": self.name, "revision": self.revision, "size": self.size}
+        return settled | {"prefix": self.prefix}
+
+    def trunk(self) -> "ImageTrunk":
+        """A new copy of the image model, to fine-tune."""
+        from rulesplit.encoders.networks import ImageTrunk
+
+        return ImageTrunk(find_model(self.name or DEFAULTS["images"], self.revision))
 
     def encode(self, items: Sequence[Item], keys: Sequence[str] | None = None) -> Embeddings:
         """The features (N, D), through the cache. `keys` are the items' digests, if known."""
-        identity = json.dumps([VERSION, *list(self.settle(items).values())[1:]]).encode()
+        self.settle(items)
+        # A GPU rounds differently, and a seed should give one result whatever ran before.
+        identity = json.dumps(
+            [VERSION, self.revision, self.size, self.prefix, self.device]
+        ).encode()
         folder = self.cache / "features" / hashlib.sha256(identity).hexdigest()[:16]
         keys = keys or list(map(digest, items))
         bars: list[tqdm[Any]] = []
@@ -100,7 +125,7 @@ class Pretrained:
         return features
 
     def compute(self, items: Sequence[Item], done: Callable[[int], object] = bool) -> Embeddings:
-        """The features, without the cache. Only a batch of images is in memory at a time."""
+        """The features, without the cache. Only two batches of images are in memory."""
         import torch
 
         self.settle(items)
@@ -109,14 +134,7 @@ class Pretrained:
         before = torch.get_num_threads()
         torch.set_num_threads(self.threads or before)
         try:
-            for first in range(0, len(items), self.batch_size):
-                batch: list[Any] = [items[i] for i in order[first : first + self.batch_size]]
-                if self.size and self.kind == "images":
-                    size = self.size[1], self.size[0]  # with no crop, so that corners are seen
-                    batch = [
-                        picture(item, size).resize(size, Image.Resampling.BILINEAR)
-                        for item in batch
-                    ]
+            for batch in self._batches(items, order.tolist()):
                 with torch.no_grad():
                     parts.append(self._network(batch).float().numpy(force=True))
                 done(len(batch))
@@ -125,9 +143,23 @@ class Pretrained:
         features: Embeddings = np.concatenate(parts)[np.argsort(order)]
         return features
 
+    def _batches(self, items: Sequence[Item], order: list[int]) -> Iterator[list[Any]]:
+        """The network's inputs. Threads decode the next batch while it works on this one."""
+
+        def prepare(place: int) -> Any:
+            item = items[place]
+            return f"{self.prefix}{item}" if self.kind == "texts" else pixels(item, self.size or ())
+
+        size = self.batch_size
+        with ThreadPoolExecutor(min(size, os.cpu_count() or 1)) as threads:
+            ahead = threads.map(prepare, order[:size])
+            for first in range(size, len(order) + size, size):
+                batch, ahead = list(ahead), threads.map(prepare, order[first : first + size])
+                yield batch
+
     @cached_property
     def _files(self) -> ModelFiles:
-        return find_model(self.name or DEFAULTS[self.kind], self.revision)
+        return find_model(self.name or DEFAULTS[self.kind], self.revision, self.kind)
 
     @cached_property
     def _network(self) -> Callable[[Any], Any]:

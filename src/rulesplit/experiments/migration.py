@@ -20,6 +20,7 @@ _DATA = {  # format 1 had no `_target_`
 _NETWORK = "n_members", "wide", "width", "activation", "logits", "rescale"
 _SCHEDULE = "steps", "epochs", "length", "learning_rate", "schedule"
 _KEPT = {"model": _NETWORK + _SCHEDULE, "normal": _NETWORK + _SCHEDULE, "data": ("numeric",)}
+_KEPT |= {"encoder": ("prefix",)}
 
 
 def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -30,6 +31,8 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
     papers = config["recipe_name"] == "paper" or config["task"] == "slack_pixels"
     if ours and papers and "sparsity_weight" not in config["model"]:  # they shared our class
         config = config | {"model": config["model"] | {"_target_": METHODS["orthogonal_gradients"]}}
+    if (config.get("encoder") or {}).get("_target_", "").endswith(".Pretrained"):
+        config = config | {"encoder": {"prefix": ""} | config["encoder"]}  # format 2 had none
     for key, part in config.items():
         if isinstance(part, dict):
             module, _, name = str(part.get("_target_")).rpartition(".")
