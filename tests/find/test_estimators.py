@@ -161,7 +161,7 @@ def test_it_works_in_cross_validation_and_after_an_encoder(loans):
     assert min(cross_val_score(quick(steps=900, random_state=0), table, y, cv=2)) > 0.95
     steps = OneHotEncoder(sparse_output=False), quick(steps=600, random_state=0)
     pipeline = make_pipeline(*steps).fit(table[["branch"]], y)
-    assert pipeline.score(table[["branch"]], y) == 1
+    assert pipeline.score(table[["branch"]], y) == 597 / 600  # the branch is wrong in three rows
     assert [rule.columns for rule in pipeline[-1].rules_] == [(0, 1, 2, 3)]
 
 

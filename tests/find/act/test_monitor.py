@@ -41,9 +41,10 @@ def test_many_classes_and_numbers_are_monitored_too():
 
 
 def test_a_rule_that_no_longer_knows_its_categories_is_named_with_its_rows(loans, loans_model):
-    table = loans[0].replace("Harbour", "Airport")
+    first, second = loans_model.predict_rules(loans[0]).T
+    table = loans[0][first == second].replace(["Harbour", "Station"], "Airport")
     result = loans_model.monitor(table)
-    assert (result.alarm, "new to training: branch in 2" in result.reason) == (True, True)
+    assert (result.alarm, "new to training: branch in 4" in result.reason) == (True, True)
     assert (table.branch[result.to_label] == "Airport").sum() > 15
 
 

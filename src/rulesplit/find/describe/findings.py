@@ -14,15 +14,21 @@ from rulesplit.tables.schema import Name, listing
 
 @dataclass(frozen=True)
 class Suspect:
-    """A column that may be a leak. The data cannot say whether it is one.
+    """A column that may be a leak. Only someone who knows how it was recorded can be sure.
 
     Attributes:
         column: its name.
         through: what gives the target away: its "value", "gaps", "prefix" or "order".
-        alone: its score.
+        alone: its score, together with its partners if it has any.
         others: the score of all the columns that are no suspects, if there are any.
         n_others: how many those are.
-        detail: for images and texts, its usual values in each class.
+        detail: the formula, or the rows that are given away, in words.
+        kind: "exact" if it all but determines the target, alone or with its partners; "partial" if
+            it gives away some rows or one class; "strong" if it does as well as all the other
+            columns together, which a true cause can do too.
+        partners: the other columns of its formula. Each of them is a suspect too.
+        copies: other columns that carry the same signal. Those of an exact or partial suspect are
+            suspects too. A strong family has one suspect, its best column.
     """
 
     column: Name
@@ -31,6 +37,9 @@ class Suspect:
     others: Score | None
     n_others: int
     detail: str = ""
+    kind: str = "strong"  # the only test behind a folder of format 3
+    partners: tuple[Name, ...] = ()
+    copies: tuple[Name, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, cycle, islice
 
 import numpy as np
+import pandas as pd
 
 from rulesplit.find.search.clusters import by_clusters
 from rulesplit.find.search.proposals import Survey, best_on, differences, fewest
@@ -35,6 +36,7 @@ class Settings:
     training: Training = field(default_factory=Training)
     device: str = "auto"
     seed: int = 0
+    time: pd.Series | None = None  # a date or a number for each row, to make the folds in time
     suspect_from: float = (
         np.inf
     )  # the score that makes a column a suspect, whatever the others give
