@@ -22,8 +22,7 @@ from torch import Tensor, nn
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.experiments.folder import read_run
 from rulesplit.nn.independence import squared_cosines
-from rulesplit.training.ensemble import Batch
-from rulesplit.training.local_independence import LocalIndependence
+from rulesplit.training.local_independence import OrthogonalGradients
 from rulesplit.training.runtime import Runtime
 
 ROWS, LAM, PAPER_STEPS = 256, 2.56, 39_200
@@ -33,10 +32,10 @@ Step = Callable[[], object]
 
 def make_stacked(members: int, width: int, device: str) -> Step:
     shape = {"n_members": members, "width": width, "activation": "relu", "rescale": False}
-    ensemble = LocalIndependence(n_features=8, **shape).to(device)
+    ensemble = OrthogonalGradients(n_features=8, lam=LAM, lam_ramp=(0, 0), **shape).to(device)
 
     def loss(x: Tensor, y: Tensor) -> Tensor:
-        return ensemble.training_step(Batch(x, y, y, x[:0], 0, LAM), 0)["loss"]
+        return ensemble.training_step(ensemble.batch((x, y, y), 0, x[:0]), 0)["loss"]
 
     return _step(ensemble, loss, device)
 

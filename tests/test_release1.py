@@ -43,6 +43,7 @@ BEGAN_WITH = (
     *("train", "experiment=toy2d_axes", "model.width=4", "model.steps=60", "model.attempts=1"),
     *("data.test_rows=500", "explain.rows=0", "+normal.steps=20", "trainer.log_points=4"),
     *("trainer.validations=2", "trainer.checkpoint_seconds=0", "trainer.progress_bar=false"),
+    "trainer.accelerator=cpu",  # as the stored weights are a CPU's
 )
 RELEASED_METHODS = [path.name for path in sorted((RELEASE / "finished").iterdir())]
 CONFIGS = list(map(json.loads, (RELEASE / "configs.jsonl").read_text().splitlines()))

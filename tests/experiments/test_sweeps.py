@@ -99,8 +99,9 @@ def test_a_mistyped_sweep_can_be_put_right_and_then_given_more_seeds(cli):
 
 @pytest.mark.parametrize("launcher", ["launcher=joblib", "hydra/launcher=submitit_local"])
 def test_a_launcher_gives_the_same_numbers_and_reports_a_failure(cli, metrics, launcher):
-    assert cli(*AXES, "hydra.run.dir=alone")[0] == 0
-    command = [sys.executable, "-m", "rulesplit", *AXES, "-m", launcher, "model.lam=-1,1"]
+    axes = *AXES, "trainer.accelerator=cpu"  # submitit_local hides any GPU
+    assert cli(*axes, "hydra.run.dir=alone")[0] == 0
+    command = [sys.executable, "-m", "rulesplit", *axes, "-m", launcher, "model.lam=-1,1"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert "must not be negative" in done.stderr

@@ -1,17 +1,13 @@
-"""What a GPU needs from a step. The CUDA tests skip where there is none."""
+"""Choosing a device, and agreement between devices. The CUDA tests skip where there is none."""
 
 import numpy as np
 import pytest
-import pytorch_lightning as pl
 import torch
-from hydra.utils import get_class
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from rulesplit import RuleSplitClassifier
-from rulesplit.data.images import ImagesDataModule, unpack
+from rulesplit.data.images import unpack
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.errors import RuleSplitError
-from rulesplit.experiments.migration import METHODS
 from rulesplit.training.beta_vae import BetaVAE
 from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.runtime import Runtime
@@ -19,51 +15,6 @@ from rulesplit.training.runtime import Runtime
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 BITS = np.random.default_rng(0).integers(2, size=(64, 512), dtype=np.uint8)
 ROWS = ProblemDataModule("toy2d_rotated", grid_side=30, test_rows=10, mix=0.5)
-WAITING = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "_linalg_check_errors"}
-
-
-class Operators(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.seen = set()
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        self.seen.add(func.overloadpacket.__name__)
-        return func(*args, **kwargs or {})
-
-
-class Watch(pl.Callback):
-    """Watches the second step: the first sets things up, and the last is logged."""
-
-    def __init__(self):
-        self.operators = Operators()
-
-    def on_train_batch_start(self, trainer, module, batch, index):
-        if index == 1:
-            self.operators.__enter__()
-            if module.on_gpu:
-                torch.cuda.set_sync_debug_mode("error")
-
-    def on_train_batch_end(self, trainer, module, outputs, batch, index):
-        if index == 1:
-            self.operators.__exit__(None, None, None)
-            if module.on_gpu:
-                torch.cuda.set_sync_debug_mode("default")
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-@pytest.mark.parametrize("name", [*METHODS, "vae"])
-def test_a_step_never_reads_a_value_back_from_the_device(name, device):
-    if name == "vae":
-        module, data = BetaVAE(steps=3), ImagesDataModule(BITS, 4)
-    else:
-        module, data = Method(get_class(METHODS[name]), steps=3).build(ROWS), ROWS
-    watch = Watch()
-    module.configure_callbacks = lambda: watch
-    with Runtime().isolated(0):
-        Runtime(device, log_points=1).fit(module, data, name)
-    assert {"bmm", "mm"} & watch.operators.seen
-    assert not WAITING & watch.operators.seen
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from rulesplit.data.rows import RowsDataModule
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.nn.independence import scarcity
 from rulesplit.nn.members import ACTIVATIONS
-from rulesplit.training.ensemble import Batch
 from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.local_independence import LocalIndependence, OrthogonalGradients
 from rulesplit.training.runtime import Runtime
@@ -54,7 +53,7 @@ def test_the_papers_step_is_equation_2(activation, logits):
     ensemble = OrthogonalGradients(n_features=4, **shape).double()
     ensemble.box.fit(X.numpy())
     z, _, cos2 = by_autograd(ensemble, X)
-    ours = ensemble.training_step(Batch(X, Y, None, X[:0], 0, 2.56), 0)["loss"]
+    ours = ensemble.training_step(ensemble.batch((X, Y, None), 0)._replace(lam=2.56), 0)["loss"]
     theirs = cross_entropy(z) + 2.56 * cos2.mean()
     torch.testing.assert_close(ours, theirs, rtol=1e-10, atol=0)
     weights = list(ensemble.parameters())
@@ -69,7 +68,7 @@ def test_our_step_is_the_formula_in_the_docs(activation, b, step):
     settings = {"n_members": 3, "width": 12, "activation": activation, "steps": 10, "guard": 0.3}
     ensemble = LocalIndependence(box_weight=b, n_features=4, seed=step, **settings).double()
     ensemble.adapt_to(RowsDataModule(X, Y, unlabelled=3 * POOL))
-    ours = ensemble.training_step(Batch(X, Y, None, 3 * POOL, step, 0.7), 0)
+    ours = ensemble.training_step(ensemble.batch((X, Y, None), step, 3 * POOL)._replace(lam=0.7), 0)
 
     box = ensemble.box.sample(20, torch.Generator().manual_seed(0))
     z, gradients, cos2 = by_autograd(ensemble, torch.cat([X, box]))

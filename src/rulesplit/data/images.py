@@ -1,6 +1,7 @@
 """Batches of sprites for the VAE. They stay bits until they are on the device."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from rulesplit.data.batches import Batches, LabelledRows, one_batch
+from rulesplit.data.batches import Batches, one_batch
 from rulesplit.data.sprite_files import load_sprites
 from rulesplit.data.sprites import SIDE, Bits
 from rulesplit.errors import require_count
@@ -19,9 +20,18 @@ WATCHED = 256  # images whose reconstructions are scored during training
 
 def unpack(bits: Tensor) -> Tensor:
     """Packed images (B, 512) -> floats (B, 1, 64, 64), on the same device."""
-    shifts = torch.arange(7, -1, -1, device=bits.device)
-    pixels = (torch.arange(256, device=bits.device)[:, None] >> shifts & 1).float()  # of each byte
-    return pixels.index_select(0, bits.flatten().int()).view(-1, 1, SIDE, SIDE)
+    return (
+        _pixels_of_bytes(bits.device).index_select(0, bits.flatten().int()).view(-1, 1, SIDE, SIDE)
+    )
+
+
+@cache
+def _pixels_of_bytes(device: torch.device) -> Tensor:
+    return (
+        torch.from_numpy(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1))
+        .float()
+        .to(device)
+    )
 
 
 class ImagesDataModule(pl.LightningDataModule):
@@ -43,9 +53,6 @@ class ImagesDataModule(pl.LightningDataModule):
         rng = np.random.default_rng(derive_seed(self.seed, "watched"))
         rows = rng.integers(len(self.bits), size=WATCHED)
         return one_batch((torch.from_numpy(self.bits[rows]),))
-
-    def on_after_batch_transfer(self, batch: LabelledRows, dataloader_idx: int) -> Tensor:
-        return unpack(batch[0])
 
 
 def sprite_images(batch_size: int = 32, seed: int = 0, **origin: Any) -> ImagesDataModule:

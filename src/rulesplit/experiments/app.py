@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -27,6 +27,7 @@ from omegaconf.errors import OmegaConfBaseException
 from submitit.core.utils import FailedSubmissionError, UncompletedJobError
 
 from rulesplit.errors import RuleSplitError
+from rulesplit.experiments.machines import on_a_free_card, requeue_if_preempted
 from rulesplit.experiments.sweeps import plan
 
 PAPER_MODELS = "local_independence", "beta_vae"
@@ -95,6 +96,9 @@ def _job(config: DictConfig) -> float | None:
             _run(config, job, path, sweep)
         note()
         return returned(path, config.returns)
+    except SystemExit:
+        requeue_if_preempted()
+        raise
     except Exception as error:
         with suppress(OSError):
             path.rmdir()  # it is empty if the settings were refused
@@ -135,10 +139,13 @@ def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> 
         with _importing():
             from rulesplit.experiments import job as with_torch
 
-        if finished:
-            with_torch.check_inputs(settings, path, typed)
-        else:
-            with_torch.run_job(settings, path, sweep, typed)
+        side_by_side = job.launcher._target_.endswith(".JoblibLauncher")
+        on_gpus = side_by_side and settings["trainer"].get("accelerator") != "cpu"
+        with on_a_free_card(sweep) if sweep and on_gpus else nullcontext():
+            if finished:
+                with_torch.check_inputs(settings, path, typed)
+            else:
+                with_torch.run_job(settings, path, sweep, typed)
     if finished and (path / REPORT).exists():
         print(f"Skipped, as it has finished. Report: {path / REPORT}", flush=True)
         return

@@ -39,7 +39,7 @@ TASKS = {  # by name, since the paper's are slow to import
 COMMON = {"name", "task", "recipe_name", "encoder", "trainer", "callbacks", "logger", "returns"}
 OUR_TRAINER_KEYS = (
     *("accelerator", "threads", "log_points", "validations"),
-    *("progress_bar", "checkpoint_seconds"),
+    *("progress_bar", "checkpoint_seconds", "capture"),
 )
 _INSTALLED = sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<"
 

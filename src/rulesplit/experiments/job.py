@@ -16,6 +16,7 @@ EARLIER_RELEASE = (
     "An earlier release began this run. It goes on from its stored weights and step, "
     "under today's loss."
 )
+OTHER_DEVICE = "Each rounds and draws in its own way, so the result will not repeat exactly."
 
 
 def run_job(settings: Config, path: Path, sweep: Path | None, typed: Collection[str]) -> None:
@@ -25,15 +26,19 @@ def run_job(settings: Config, path: Path, sweep: Path | None, typed: Collection[
     logger = build_logger(settings, path, sweep)
     mirror = RunMirror(logger) if logger else None
     task = build_task(settings, path, mirror, typed)
-    with locked(path, settings, task.inputs), ExitStack() as stack:
+    with ExitStack() as stack:
+        devices = stack.enter_context(locked(path, settings, task.inputs, task.runtime.device_name))
         if (path / folder.PROGRESS).exists():
             print(f"Resuming {path}", flush=True)
         if folder.first_format(path) < folder.FORMAT:
             print(EARLIER_RELEASE, flush=True)
+        if len(devices) > 1:
+            print(f"This run has been on {', then '.join(devices)}. {OTHER_DEVICE}", flush=True)
         if mirror:
             stack.enter_context(mirror.running(settings))
         with task.runtime.isolated(settings["seed"]):
-            run = folder.Run(path, settings, task.run(path) | task.runtime.describe())
+            metrics = task.run(path) | task.runtime.describe() | {"devices": devices}
+        run = folder.Run(path, settings, metrics)
         save_figures(run)
         folder.finish(path, run.metrics)
         if mirror:

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib.metadata import distribution, version
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +59,12 @@ def is_finished(folder: Path, config: dict[str, Any]) -> bool:
 
 @contextmanager
 def locked(
-    folder: Path, config: dict[str, Any], inputs: dict[str, str] | None = None
-) -> Iterator[None]:
-    """Hold `folder` while this run trains. `inputs` are checksums of the files that it reads."""
+    folder: Path, config: dict[str, Any], inputs: dict[str, str] | None = None, device: str = "cpu"
+) -> Iterator[list[str]]:
+    """Hold `folder` while this run trains, and yield the devices that it has been on, in order.
+
+    `inputs` are checksums of the files that it reads.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     is_finished(folder, config)  # refuse before leaving a lock file there
     lock = FileLock(folder / _LOCK)
@@ -74,12 +78,15 @@ def locked(
         require_same_inputs(folder, inputs or {})
         for left in folder.rglob(PARTIAL):  # by a kill in the middle of a write
             left.unlink()
-        record = {"format": FORMAT, "first_format": first_format(folder), **_versions()}
+        earlier = json.loads((folder / VERSIONS).read_bytes()) if is_run(folder) else {}
+        devices = [name for name, _ in groupby([*earlier.get("devices", ()), device])]
+        record = {"format": FORMAT, "first_format": first_format(folder), "devices": devices}
+        record |= _versions()
         write_atomically(folder / VERSIONS, json.dumps(record, indent=2) + "\n")
         write_atomically(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
         if inputs:
             write_atomically(folder / INPUTS, yaml.safe_dump(inputs))
-        yield
+        yield devices
         if (folder / METRICS).exists():
             shutil.rmtree(folder / PROGRESS, ignore_errors=True)
     finally:

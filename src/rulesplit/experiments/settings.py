@@ -17,10 +17,12 @@ METHODS = {  # the names that `model=` and reports give to our classes
     "dfr": "rulesplit.training.references.DFR",
     "ceiling": "rulesplit.training.references.Ceiling",
 }
-# These say where results go or how they are shown, and cannot change them.
+# These say where a run trains, where its results go or how they are shown.
 INCIDENTAL: tuple[str, ...] = (
     "logger",
     "returns",
+    "trainer.accelerator",
+    "trainer.capture",
     "trainer.progress_bar",
     "trainer.checkpoint_seconds",
     "data.cache",

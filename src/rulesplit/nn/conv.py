@@ -25,8 +25,10 @@ class ConvNet(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        """What `layers` would give. On so few channels, gathering the windows is twice as fast."""
+        """What `layers` give. On a CPU and so few channels, gathering windows is twice as fast."""
         side, maps = math.isqrt(x.shape[1]), x.T  # (channels × pixels, B)
+        if x.is_cuda:  # where the gradient of that gathering would be summed in a varying order
+            return torch.as_tensor(self.layers(x.reshape(-1, 1, side, side)))
         for index in (0, 2):
             conv: nn.Conv2d = self.layers[index]  # type: ignore[assignment]
             places = _windows(conv.in_channels, side, conv.stride[0], x.device)

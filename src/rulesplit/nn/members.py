@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -208,8 +209,14 @@ def _by_autograd(
         copies = x.detach().expand(count, -1, -1).requires_grad_()
         log_odds = z = outputs(copies)
         if z.ndim == 3:
-            generator = torch.Generator(z.device).manual_seed(0)
-            contrast = torch.randn(z.shape, generator=generator, device=z.device)
-            log_odds = z * (contrast - contrast.mean(2, keepdim=True))
+            log_odds = z * _contrasts(z.shape, z.device)
         [gradients] = torch.autograd.grad(log_odds.sum(), copies, create_graph=training)
     return (z if training else z.detach()), gradients
+
+
+@cache
+@torch.inference_mode(False)
+def _contrasts(shape: torch.Size, device: torch.device) -> Tensor:
+    """Fixed random weights that sum to 0 over the classes. A captured step could not draw them."""
+    contrast = torch.randn(shape, generator=torch.Generator(device).manual_seed(0), device=device)
+    return contrast - contrast.mean(2, keepdim=True)

@@ -21,6 +21,8 @@ class Adam(torch.optim.Optimizer):
         loss = closure() if closure else None
         for group in self.param_groups:
             moving = [weights for weights in group["params"] if weights.grad is not None]
+            if not moving:
+                continue
             for weights in moving:
                 if not self.state[weights]:
                     moments = {key: torch.zeros_like(weights) for key in ("exp_avg", "exp_avg_sq")}
@@ -39,12 +41,19 @@ class Adam(torch.optim.Optimizer):
                     amsgrad=False,
                     beta1=0.9,
                     beta2=0.999,
-                    lr=group["lr"],
+                    lr=_rate(group, moving[0]),
                     weight_decay=group["weight_decay"],
                     eps=1e-8,
                     maximize=False,
                 )
         return loss
+
+
+def _rate(group: dict[str, Any], weights: Tensor) -> Any:
+    """On CUDA a tensor, as in a captured step, so that an eager step rounds in the same way."""
+    if not weights.is_cuda:
+        return group["lr"]
+    return torch.as_tensor(group["lr"], dtype=torch.float32, device=weights.device)
 
 
 THIN = 20  # a matrix with a side this short is an input or output layer, and is left to Adam
@@ -79,7 +88,7 @@ class Muon(torch.optim.Optimizer):
             for weights in group["params"]:
                 hidden = min(len(weights), weights[0].numel()) > THIN
                 direction = (_muon if hidden else _adam)(weights.grad, self.state[weights])
-                weights.sub_(direction, alpha=group["lr"])
+                weights.sub_(direction.mul_(group["lr"]))
         return loss
 
 
@@ -94,6 +103,8 @@ def _muon(gradient: Tensor, state: dict[str, Any]) -> Tensor:
 def _adam(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     if not state:
         state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
+    # A CUDA graph would freeze a Python count.
+    state["step"] = torch.as_tensor(state["step"], dtype=torch.float64, device=gradient.device)
     state["step"] += 1
     mean: Tensor = state["mean"].lerp_(gradient, 0.1) / (1 - 0.9 ** state["step"])
     square = state["square"].lerp_(gradient.square(), 0.001) / (1 - 0.999 ** state["step"])

@@ -50,14 +50,16 @@ class VAE(nn.Module):
         z: Tensor,
         images: Tensor,
         patches: int | None = None,
-        generator: torch.Generator | None = None,
+        offsets: Tensor | None = None,
     ) -> Tensor:
         """Bernoulli cross-entropy in nats, summed over pixels and averaged over the batch.
 
         With `patches`, a broadcast decoder gives an unbiased estimate from that many an image.
+        `offsets` (B, 1) are the uniform draws that choose them.
         """
         if patches and isinstance(self.decoder, BroadcastDecoder):
-            return self.decoder.estimate(self._undo_basis(z), images, patches, generator)
+            offsets = torch.rand_like(z[:, :1]) if offsets is None else offsets
+            return self.decoder.estimate(self._undo_basis(z), images, patches, offsets)
         return F.binary_cross_entropy_with_logits(self.decode(z), images, reduction="sum") / len(z)
 
     def _undo_basis(self, z: Tensor) -> Tensor:
@@ -94,9 +96,7 @@ class BroadcastDecoder(nn.Module):
         patches = self._patches(z, self.places).view(-1, GRID, GRID, PATCH, PATCH)
         return patches.transpose(2, 3).reshape(-1, 1, SIDE, SIDE)
 
-    def estimate(
-        self, z: Tensor, images: Tensor, count: int, generator: torch.Generator | None
-    ) -> Tensor:
+    def estimate(self, z: Tensor, images: Tensor, count: int, offsets: Tensor) -> Tensor:
         """The cross-entropy of the whole images, estimated from `count` patches of each.
 
         Nearly all patches are black and easy. Those on or beside ink are drawn more often, by
@@ -105,8 +105,7 @@ class BroadcastDecoder(nn.Module):
         patches = images.view(-1, GRID, PATCH, GRID, PATCH).transpose(2, 3).flatten(3).flatten(1, 2)
         ink = patches.amax(2).view(-1, 1, GRID, GRID)
         chance = F.normalize((ink + F.max_pool2d(ink, 3, 1, 1) / 2 + 0.05).flatten(1), p=1)
-        offset = torch.rand(len(z), 1, generator=generator, device=z.device)
-        marks = (torch.arange(count, device=z.device) + offset) / count
+        marks = (torch.arange(count, device=z.device) + offsets) / count
         drawn = torch.searchsorted(chance.cumsum(1), marks).clamp_(max=GRID**2 - 1)  # (B, count)
 
         log_odds = self._patches(z, self.places[drawn])

@@ -34,20 +34,27 @@ class ACE(Ensemble):
         super().adapt_to(data)
         self.mix = data.mix if self.mix is None else self.mix
 
+    def extras(self, step: int, probes: int) -> dict[str, Any]:
+        """Weights by rank, which average over the probes that each kind takes at this step."""
+        combinations = len(self.classes) ** self.n_members
+        kinds = max(1, combinations - len(self.classes))
+        share = kinds / max(1, combinations) if self.mix is None else self.mix
+        risen = share * min(1, 2 * self.progress(step))
+        now, most = (max(1, round(each * probes / kinds)) for each in (risen, share))
+        return {"ranks": (torch.arange(most, device=self.device) < now) / now}
+
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         z = self(torch.cat([batch.x, batch.probes]))
         z_rows, z_probes = z.split([len(batch.x), len(batch.probes)], dim=1)
         fit, log_p = self.label_loss(z_rows, batch.y), self.target.log_probabilities(z_probes)
-        members, probes, classes = log_p.shape
+        members, _, classes = log_p.shape
         if self.mix == 0 or members == 1:
             return {"loss": fit, "cross_entropy": fit}
         joint = log_p[0]  # becomes (probes, classes ** members)
         for each in log_p[1:]:
             joint = (joint[:, :, None] + each[:, None]).flatten(1)
-        kinds = classes**members - classes
-        share = kinds / classes**members if self.mix is None else self.mix
-        share *= min(1, 2 * self.progress(batch.step))
-        nearest = joint.topk(max(1, round(share * probes / kinds)), dim=0).values.mean(0)
+        ranks = batch.extras["ranks"]
+        nearest = ranks.to(joint.dtype) @ joint.topk(len(ranks), dim=0).values
         all_agree = nearest[:: (classes**members - 1) // (classes - 1)]
         diversity = all_agree.sum() - nearest.sum()
         # The authors average the label loss over members, where ours is a sum.

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +21,15 @@ from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule
 
 CHUNK = 256  # images encoded at a time
 SHOWN = 12  # sample reconstructions
+
+
+class Draw(NamedTuple):
+    """All that a step reads, random numbers included, so that it can be captured."""
+
+    images: Tensor  # (B, 1, 64, 64)
+    noise: Tensor  # (B, latents)
+    offsets: Tensor | None  # (B, 1), which choose the patches
+    capacity: float
 
 
 class BetaVAE(ScheduledModule):
@@ -58,33 +68,45 @@ class BetaVAE(ScheduledModule):
             torch.default_generator.manual_seed(derive_seed(seed, "vae weights"))
             self.vae = VAE(network, latents)
 
-    def training_step(self, images: Tensor, batch_idx: int) -> dict[str, object]:
+    def batch(self, images: Tensor, seed: int, step: int = 0) -> Draw:
+        """The images with their random numbers, and the capacity at this step."""
+        generator = torch.Generator(images.device).manual_seed(seed % 2**32)
+        noise = torch.randn(len(images), self.latents, generator=generator, device=images.device)
+        offsets = None
+        if self.patches:
+            offsets = torch.rand(len(images), 1, generator=generator, device=images.device)
+        return Draw(images, noise, offsets, self.capacity * min(1, step / self.capacity_steps))
+
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Draw:
+        images, step = unpack(batch[0].to(device)), self.global_step
+        seed = self._noise_seed + step if self.trainer.training else self.seed
+        return self.batch(images, seed, step)
+
+    def training_step(self, batch: Draw, batch_idx: int) -> dict[str, object]:
         """Cross-entropy + γ·|KL − C|, with both averaged over the batch first."""
-        step = self.global_step
-        reconstruction, each = self.terms(images, self._noise_seed + step, self.patches)
-        kl, capacity = each.sum(), self.capacity * min(1, step / self.capacity_steps)
+        reconstruction, each = self.terms(batch, self.patches)
+        kl, capacity = each.sum(), batch.capacity
         loss = reconstruction + self.gamma * (kl - capacity).abs()
         terms = {"loss": loss, "reconstruction": reconstruction, "kl": kl, "capacity": capacity}
         return terms | {f"kl/z{i + 1}": value for i, value in enumerate(each.detach())}
 
-    def terms(self, images: Tensor, seed: int, patches: int | None = None) -> tuple[Tensor, Tensor]:
+    def terms(self, batch: Draw, patches: int | None = None) -> tuple[Tensor, Tensor]:
         """The cross-entropy of one draw from the posterior, and each latent's KL."""
-        generator = torch.Generator(self.device).manual_seed(seed % 2**32)
-        mean, log_variance = self.vae.encode(images)
-        noise = torch.randn(mean.shape, generator=generator, device=self.device)
-        z = mean + noise * (log_variance / 2).exp()
-        reconstruction = self.vae.reconstruction(z, images, patches, generator)
+        mean, log_variance = self.vae.encode(batch.images)
+        z = mean + batch.noise * (log_variance / 2).exp()
+        reconstruction = self.vae.reconstruction(z, batch.images, patches, batch.offsets)
         return reconstruction, kl_to_prior(mean, log_variance)
 
-    def validation_step(self, images: Tensor, batch_idx: int) -> None:
+    def validation_step(self, batch: Draw, batch_idx: int) -> None:
         """Log the cross-entropy over all pixels, and save some images above their decodings."""
-        self.record({"watched/reconstruction": self.terms(images, self.seed)[0]})
+        self.record({"watched/reconstruction": self.terms(batch)[0]})
         if isinstance(self.logger, History):
             png = io.BytesIO()
-            to_pil_image(self.reconstructions(images[:SHOWN])).save(png, "png")
+            to_pil_image(self.reconstructions(batch.images[:SHOWN])).save(png, "png")
             self.logger.log_image("reconstructions", png.getvalue(), self.global_step)
 
-    def on_after_backward(self) -> None:
+    def on_before_optimizer_step(self, optimizer: Any) -> None:
+        """Clip the gradients, which under mixed precision are unscaled only now."""
         if self.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters(), self.clip, foreach=True)
 

@@ -1,7 +1,9 @@
-"""Choosing between the CPU and CUDA. torch is imported only when a choice is needed."""
+"""Choosing a device, and making CUDA repeatable. torch is imported only when it is needed."""
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rulesplit.errors import RuleSplitError, require_choice
 
@@ -48,3 +50,31 @@ def device_or_cpu(wanted: str) -> str:
             raise
         warnings.warn(f"running on the CPU: {error}", stacklevel=1)
         return "cpu"
+
+
+@contextmanager
+def repeatable_convolutions() -> Iterator[None]:
+    """Keep cuDNN to algorithms that give the same result each time."""
+    from torch.backends import cudnn
+
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, False
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before
+
+
+@contextmanager
+def repeatable_operators(wanted: bool) -> Iterator[None]:
+    """Use torch's deterministic operators. One that has no such version warns, and still runs."""
+    import torch
+
+    changed = wanted and not torch.are_deterministic_algorithms_enabled()
+    if changed:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        if changed:
+            torch.use_deterministic_algorithms(False)

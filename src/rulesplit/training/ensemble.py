@@ -25,7 +25,7 @@ from rulesplit.nn.scaling import Box
 from rulesplit.nn.targets import likelihood_for
 from rulesplit.seeds import derive_seed
 from rulesplit.training.migration import migrate_checkpoint
-from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule
+from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule, is_ours
 
 MEAN = "ensemble"  # the key of the members' mean prediction, beside those of `member_names`
 CHUNK = 1024  # rows scored at a time, which bounds memory
@@ -39,8 +39,15 @@ def member_names(count: int) -> list[str]:
     return [f"member_{i + 1}" for i in range(count)]
 
 
+class Turn(int):
+    """The place of the member in training. A captured step has a graph for each."""
+
+
 class Batch(NamedTuple):
-    """What a `training_step` gets. Rows are in the data's own units."""
+    """What a `training_step` gets. Rows are in the data's own units.
+
+    A captured step gets the numbers as tensors without axes.
+    """
 
     x: Tensor  # (B, D)
     y: Tensor  # (B,)
@@ -48,6 +55,8 @@ class Batch(NamedTuple):
     probes: Tensor  # (P, D), points without a label
     step: int
     lam: float  # λ at this step
+    extras: dict[str, Any]  # what `Ensemble.extras` returned
+    turn: int  # 0, unless members train in turn
 
 
 class Ramp:
@@ -169,6 +178,12 @@ class Ensemble(ScheduledModule):
         migrated.seek(0)
         return super().load_from_checkpoint(migrated, *args, **kwargs)
 
+    @property
+    def is_built_in(self) -> bool:
+        if self.custom_member and isinstance(self.members, ModuleMembers):
+            return super().is_built_in and all(map(is_ours, self.members.each))
+        return super().is_built_in
+
     def refuse_unused(self, **settings: float) -> None:
         """Raise an error for any of these settings that is not 0, as the method would ignore it."""
         for name, value in settings.items():
@@ -253,11 +268,21 @@ class Ensemble(ScheduledModule):
         rows = torch.randint(len(self.unlabelled), [count], generator=generator, device=self.device)
         return self.unlabelled[rows]
 
-    def batch(self, rows: Sequence[Tensor], step: int) -> Batch:
-        """Labelled rows with their labels and places, and this step's probes and λ."""
-        probes = self.probes(self.n_probes, self.seed + step)
+    def extras(self, step: int, probes: int) -> dict[str, Any]:
+        """A hook for any further numbers and random draws that a step with so many probes needs.
+
+        They are made outside the step, since a CUDA graph would freeze them. Each set of keys gets
+        its own graph, so a step may skip a term whose key is absent.
+        """
+        return {}
+
+    def batch(self, rows: Sequence[Tensor], step: int, probes: Tensor | None = None) -> Batch:
+        """Labelled rows with their labels and places, and all else that this step reads."""
+        if probes is None:
+            probes = self.probes(self.n_probes, self.seed + step)
         x, y, places = rows
-        return Batch(x, y, places, probes, step, self.lam(self.progress(step)))
+        lam, extras = self.lam(self.progress(step)), self.extras(step, len(probes))
+        return Batch(x, y, places, probes, step, lam, extras, Turn(step // self.steps))
 
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
         """Training rows are there already, and test rows go a chunk at a time."""

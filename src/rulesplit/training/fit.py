@@ -153,9 +153,9 @@ def objective(
     """
     seed, last = derive_seed(seed, "judging"), ensemble.total_steps - 1
     rows = np.random.default_rng(seed).permutation(len(data.x))[:count]
-    batch = ensemble.batch([torch.from_numpy(a) for a in (data.x[rows], data.y[rows], rows)], last)
+    labelled = [torch.from_numpy(each) for each in (data.x[rows], data.y[rows], rows)]
     probes = ensemble.probes(count if ensemble.n_probes else 0, seed)
-    terms = ensemble.training_step(batch._replace(probes=probes), 0)
+    terms = ensemble.training_step(ensemble.batch(labelled, last, probes), 0)
     loss = terms.get("loss") if isinstance(terms, dict) else terms
     if not torch.is_tensor(loss) or loss.numel() != 1 or not loss.requires_grad:
         raise RuleSplitError(

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 from pytorch_lightning import callbacks
+from pytorch_lightning.utilities.model_helpers import is_overridden
 
 from rulesplit.errors import RuleSplitError, require_choice
 
@@ -31,6 +32,39 @@ _UNFIT_CALLBACKS = {
     callbacks.LearningRateFinder: "it could not resume; sweep model.learning_rate",
     callbacks.BatchSizeFinder: "it could not resume; sweep data.batch_size",
 }
+
+
+# These neither change the module nor look inside a step.
+_CALLBACKS_BESIDE_A_GRAPH = (
+    *(callbacks.EarlyStopping, callbacks.ModelCheckpoint, callbacks.LearningRateMonitor),
+    *(callbacks.DeviceStatsMonitor, callbacks.ModelSummary, callbacks.Timer),
+    *(callbacks.TQDMProgressBar, callbacks.RichProgressBar),
+)
+_HOOKS_IN_A_STEP = (
+    "on_before_zero_grad",
+    "on_before_backward",
+    "on_after_backward",
+    "on_before_optimizer_step",
+)
+
+
+def obstacle_to_capture(flags: Mapping[str, Any], added: Sequence[Any], asked: bool) -> str:
+    """The first flag or callback that a captured step could not honour, in words, if any.
+
+    A user who has `asked` for capture vouches that their callbacks leave the module alone.
+    """
+    if flags.get("precision", 32) not in (32, "32-true"):
+        return "trainer.precision needs the eager step"
+    for name in ("gradient_clip_val", "detect_anomaly", "profiler"):
+        if flags.get(name):
+            return f"trainer.{name} needs the eager step"
+    for callback in added:
+        name = type(callback).__name__
+        if any(is_overridden(hook, callback, pl.Callback) for hook in _HOOKS_IN_A_STEP):
+            return f"{name} acts inside the step"
+        if not asked and type(callback) not in _CALLBACKS_BESIDE_A_GRAPH:
+            return f"{name} might change the module; if it does not, set trainer.capture=true"
+    return ""
 
 
 def require_honoured(flags: Mapping[str, Any], added: Sequence[object], device: str) -> None:

@@ -28,7 +28,8 @@ EVENNESS = (0.1, 0.11, 0.25, 0.4), (0, 1 / 3, 1 / 3, 0)  # only at first: rules 
 GUARD = Ramp("guard", 1, (0.5, 0.8))  # before this, members must be free to part
 GENTLE = 0.25  # the share of scarcity that is left where the box or unmixing parts the members
 UNMIXED_ROWS = 10_000
-BOX_TERMS = "penalty", "probe_penalty", "correlation", "unevenness", "sparsity"
+SHAPING = "unevenness", "sparsity"
+BOX_TERMS = "penalty", "probe_penalty", "correlation", *SHAPING
 
 
 class OrthogonalGradients(Ensemble):
@@ -96,45 +97,55 @@ class LocalIndependence(Ensemble):
             raise RuleSplitError("correlation_weight needs at least 2 probes; or set it to 0")
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        b, done = self.box_weight, self.progress(batch.step)
+        b, weight = self.box_weight, batch.extras
         z, terms = self._terms_in_the_box(batch) if b else (self(batch.x), {})
         z_unlabelled = self(batch.probes) if self._pushes else None
         e = 0.0 if z_unlabelled is None else self._excess(z, z_unlabelled)
-        guard = self._guard(z, done)
+        guard = self._guard(z, weight["guard"]) if "guard" in weight else 1.0
 
         loss = residual = terms[self.target.loss_name] = self.label_loss(z, batch.y)
         if b:
             local = batch.lam * (terms["penalty"] + terms["probe_penalty"])
-            overall = self.correlation(done) * terms["correlation"]
-            shaping = self.evenness(done) * terms["unevenness"]
-            shaping = shaping + self.sparsity(done) * terms["sparsity"]
+            overall = weight["correlation"] * terms["correlation"]
+            shaping = sum(weight[name] * terms[name] for name in SHAPING if name in weight)
             loss = loss + b * (local + (1 - e) * overall + shaping) / guard
             residual = residual + b * (local + overall)
         if z_unlabelled is not None:
             terms["scarcity"] = scarcity(self.target.probabilities(z_unlabelled))
             terms["logits"] = self.n_members * torch.cat([z, z_unlabelled], 1).square().mean()
             need = 1 - b + b * e**2 * (1 - (1 - GENTLE) / guard)
-            loss = loss + need * self.push(done) * terms["scarcity"]
+            loss = loss + need * weight["scarcity"] * terms["scarcity"]
             loss = loss + (1 - b) * self.logit_weight * terms["logits"]
         return terms | {"loss": loss, "residual": residual}
 
-    def evenness(self, done: float) -> float:
-        """The weight of `unevenness`, which prepares the members for the correlation term."""
-        return self.correlation.weight * float(np.interp(done, *EVENNESS))
+    def extras(self, step: int, probes: int) -> dict[str, Any]:
+        """Points of the box, and the terms' weights at this step. Those that are off are absent."""
+        done = self.progress(step)
+        extras: dict[str, Any] = {"scarcity": self.push(done)}
+        if not self.box_weight:
+            return extras
+        generator = torch.Generator(self.device).manual_seed((self.seed - step) % 2**32)
+        extras |= {"points": self.box.sample(probes, generator)}
+        extras |= {"correlation": self.correlation(done)}
+        at_times = {"sparsity": self.sparsity(done)}
+        if self.classes and probes:
+            at_times["unevenness"] = self.correlation.weight * float(np.interp(done, *EVENNESS))
+        if self.classes and self.guard and self.training:
+            at_times["guard"] = GUARD(done) / self.guard
+        return extras | {name: weight for name, weight in at_times.items() if weight}
 
     def _terms_in_the_box(self, batch: Batch) -> tuple[Tensor, Terms]:
         """The outputs on the labelled rows, and the unweighted terms on those and on box points."""
-        generator = torch.Generator(self.device).manual_seed((self.seed - batch.step) % 2**32)
-        rows, points = len(batch.x), self.box.sample(len(batch.probes), generator)
+        rows, points = len(batch.x), batch.extras["points"]
         z, gradients = self.with_gradients(torch.cat([batch.x, points]))
-        cos2, done = summed_cos2(gradients), self.progress(batch.step)
+        cos2 = summed_cos2(gradients)
         terms = dict.fromkeys(BOX_TERMS, z.new_zeros(())) | {"penalty": cos2[:rows].mean()}
         if len(points):
             terms["probe_penalty"] = cos2[rows:].mean()
             terms["correlation"] = summed_squared_correlation(self.target.expectation(z[:, rows:]))
-        if len(points) and self.classes and self.evenness(done):
+        if "unevenness" in batch.extras:
             terms["unevenness"] = unevenness(self.target.probabilities(z[:, rows:]))
-        if self.sparsity(done):
+        if "sparsity" in batch.extras:
             terms["sparsity"] = summed_gradient_norms(gradients)
         return z[:, :rows], terms
 
@@ -147,13 +158,11 @@ class LocalIndependence(Ensemble):
         return ((there - here) / (1 - 1 / len(self.classes))).clamp(0, 1)
 
     @torch.no_grad()
-    def _guard(self, z: Tensor, done: float) -> Tensor | float:
+    def _guard(self, z: Tensor, weight: float) -> Tensor:
         """A divisor that grows as members disagree on labelled rows, and so give up labels."""
-        if not (self.guard and self.classes and self.training and GUARD(done)):
-            return 1.0
         answers = self.target.predict(z)
         apart = (answers != answers[0]).any(0).to(z.dtype).mean()
-        return 1 + (GUARD(done) / self.guard * apart).square()
+        return 1 + (weight * apart).square()
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)

@@ -88,7 +88,10 @@ class DivDis(Ensemble):
 
 
 class InTurn(Ensemble):
-    """A method whose members train one after another, each for `steps` steps."""
+    """A method whose members train one after another, each for `steps` steps.
+
+    Its `training_step` trains the member `batch.turn`, through `self.members.one`.
+    """
 
     def __init__(self, **settings: Any) -> None:
         # Separate tensors, so that Adam's momentum cannot move a member after its turn.
@@ -112,7 +115,7 @@ class DBat(InTurn):
         _require_probes(self)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        turn = batch.step // self.steps
+        turn = batch.turn
         probes = self.inputs(batch.probes if turn else batch.probes[:0])
         z = self.members.one(turn, torch.cat([self.inputs(batch.x), probes]))[None]
         z_rows, z_probes = z.split([len(batch.x), len(probes)], dim=1)
@@ -141,7 +144,7 @@ class AnotherExplanation(InTurn):
         self.refuse_unused(probes=probes)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        turn, x = batch.step // self.steps, self.inputs(batch.x).detach().requires_grad_()
+        turn, x = batch.turn, self.inputs(batch.x).detach().requires_grad_()
 
         def explain(member: int) -> tuple[Tensor, Tensor]:
             z = self.members.one(member, x)[None]

@@ -31,10 +31,15 @@ class Ceiling(RandomRestarts):
         self.register_buffer("pool_y", torch.from_numpy(known.T.copy()), persistent=False)
         self.n_labelled = len(pool)
 
+    def extras(self, step: int, probes: int) -> dict[str, Any]:
+        generator = torch.Generator(self.device).manual_seed((self.seed + step) % 2**32)
+        return {
+            "rows": torch.randint(self.n_labelled, [512], generator=generator, device=self.device)
+        }
+
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         assert self.unlabelled is not None
-        generator = torch.Generator(self.device).manual_seed((self.seed + batch.step) % 2**32)
-        rows = torch.randint(self.n_labelled, [512], generator=generator, device=self.device)
+        rows = batch.extras["rows"]
         each = zip(self(self.unlabelled[rows]), self.pool_y[:, rows], strict=True)
         fit = torch.stack([self.label_loss(z[None], y) for z, y in each]).sum()
         return {"loss": fit, "cross_entropy": fit}

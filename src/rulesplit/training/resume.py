@@ -51,11 +51,11 @@ class Checkpoints(pl.Callback):
         trainer.should_stop |= self._finished  # a callback may have stopped it early
         if isinstance(trainer.logger, History):
             trainer.logger.resume_at(trainer.global_step)
+        self._on_cuda = pl_module.device.type == "cuda"
         if self._random:
             torch.set_rng_state(self._random[0])
-        if len(self._random) > 1:
+        if len(self._random) > 1 and self._on_cuda:
             torch.cuda.set_rng_state(self._random[1])
-        self._on_cuda = pl_module.device.type == "cuda"
         if threading.current_thread() is threading.main_thread():
             # With Lightning's handler, a signal during logging or validation would leave unsaved.
             signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))

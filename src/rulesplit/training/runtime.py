@@ -19,14 +19,16 @@ import torch
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.callbacks import Checkpoint, ProgressBar
+from pytorch_lightning.strategies import SingleDeviceStrategy, Strategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.seed import isolate_rng
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
-from rulesplit.training.devices import choose_device
-from rulesplit.training.flags import require_honoured
+from rulesplit.training.capture import CapturedStep, say_eager
+from rulesplit.training.devices import choose_device, repeatable_convolutions, repeatable_operators
+from rulesplit.training.flags import obstacle_to_capture, require_honoured
 from rulesplit.training.history import History, Mirror
 from rulesplit.training.resume import AtomicIO, Checkpoints
 from rulesplit.training.scheduled import ScheduledModule, StepLogs
@@ -44,6 +46,7 @@ class Runtime:
     """How a module is trained, apart from the method: device, threads, logs and checkpoints.
 
     Attributes:
+        capture: whether to replay the step as a CUDA graph. `auto` does so for our own modules.
         flags: further arguments for Lightning's Trainer.
         callbacks: makes the user's callbacks, afresh for each stage of a run.
         history: a folder for each stage's logs, which `mirror` also gets.
@@ -51,6 +54,7 @@ class Runtime:
     """
 
     accelerator: str = "auto"
+    capture: bool | str = "auto"
     threads: int | None = 1
     log_points: int = 50
     validations: int = 10
@@ -61,9 +65,11 @@ class Runtime:
     history: Path | None = None
     mirror: Mirror | None = None
     progress: Path | None = None
+    _said: set[str] = field(default_factory=set, init=False, repr=False)
 
     def __post_init__(self) -> None:
         require_choice("progress_bar", self.progress_bar, (True, False))
+        require_choice("capture", self.capture, ("auto", True, False))
         if self.threads is not None:
             require_count("threads", self.threads)
         require_count("log_points", self.log_points)
@@ -81,10 +87,13 @@ class Runtime:
     def device(self) -> str:
         return choose_device(self.accelerator)
 
+    @property
+    def device_name(self) -> str:
+        return torch.cuda.get_device_name() if self.device == "cuda" else "cpu"
+
     def describe(self) -> dict[str, Any]:
         """The card and the number of threads, for a run's metrics. Call it inside `isolated`."""
-        device = torch.cuda.get_device_name() if self.device == "cuda" else "cpu"
-        return {"device": device, "threads": torch.get_num_threads()}
+        return {"device": self.device_name, "threads": torch.get_num_threads()}
 
     @contextmanager
     def isolated(self, seed: int) -> Iterator[None]:
@@ -110,18 +119,22 @@ class Runtime:
             torch.default_generator.manual_seed(seed)
             if self.device == "cuda":
                 torch.cuda.manual_seed(seed)
+                stack.enter_context(repeatable_convolutions())
             yield
 
     def fit(self, module: ScheduledModule, data: pl.LightningDataModule, stage: str) -> float:
         """Train one stage. Return the CPU seconds that earlier processes spent on it."""
-        callbacks = [StepLogs(), *self.callbacks()]
+        added = self.callbacks()
+        callbacks, strategy = [StepLogs(), *added], self._strategy(module, added)
         if self.progress_bar:
             callbacks.append(_Progress(stage))
         saver = self.progress and Checkpoints(
             self.progress / f"{stage}.ckpt", self.checkpoint_seconds
         )
         logger = History(self.history, stage, self.mirror) if self.history else False
-        trainer = self._trainer(module.total_steps, callbacks + ([saver] if saver else []), logger)
+        if saver:
+            callbacks.append(saver)
+        trainer = self._trainer(module.total_steps, callbacks, logger, strategy)
         saved = saver.path if saver and saver.path.exists() else None
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         main = threading.current_thread() is threading.main_thread()
@@ -129,7 +142,10 @@ class Runtime:
             if saver and main:
                 # Lightning also calls the handler that it finds, which might leave before we save.
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            trainer.fit(module, datamodule=data, ckpt_path=saved)
+            # Our own steps have no operator that varies from run to run, and a user's may have.
+            unknown = self.device == "cuda" and not module.is_built_in
+            with repeatable_operators(unknown and self.flags.get("deterministic") is None):
+                trainer.fit(module, datamodule=data, ckpt_path=saved)
             if trainer.received_sigterm or (saver and saver.terminated):  # after the last step
                 raise SIGTERMException
         except SIGTERMException:
@@ -149,9 +165,38 @@ class Runtime:
             module.trainer = data.trainer = None
         return saver.earlier_cpu_seconds if saver else 0.0
 
-    def _trainer(self, steps: int, callbacks: list[pl.Callback], logger: Any) -> pl.Trainer:
+    def _strategy(self, module: ScheduledModule, added: list[pl.Callback]) -> Strategy | None:
+        """The captured step, if it is wanted and nothing stands in its way."""
+        asked = self.capture is True
+        if not (asked or (self.capture and self.device == "cuda")):
+            return None
+        obstacle = obstacle_to_capture(self.flags, added, asked)
+        if not (asked or module.is_built_in):
+            obstacle = (
+                "your own loss, member or optimiser is captured only with trainer.capture=true"
+            )
+        if obstacle:
+            if obstacle not in self._said:
+                say_eager(obstacle)
+            self._said.add(obstacle)
+            return None
+        return CapturedStep(self._card, check=not module.is_built_in)
+
+    @property
+    def _card(self) -> torch.device:
+        """The current card, which need not be the first."""
+        if self.device == "cuda":
+            return torch.device("cuda", torch.cuda.current_device())
+        return torch.device("cpu")
+
+    def _trainer(
+        self,
+        steps: int,
+        callbacks: list[pl.Callback],
+        logger: Any,
+        strategy: Strategy | None = None,
+    ) -> pl.Trainer:
         settings: dict[str, Any] = {
-            "devices": 1,
             "log_every_n_steps": max(1, steps // self.log_points),
             "limit_val_batches": None if logger else 0,  # validation only logs
             "val_check_interval": max(1, steps // self.validations),
@@ -159,6 +204,8 @@ class Runtime:
             "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),
             "enable_model_summary": False,
         }
+        place: dict[str, Any] = {"strategy": strategy or SingleDeviceStrategy(self._card)}
+        place |= {"devices": [self._card.index] if self.device == "cuda" else 1}
         return pl.Trainer(
             accelerator=self.device,
             # Without this environment, SLURM's variables would start a distributed job.
@@ -171,7 +218,7 @@ class Runtime:
             callbacks=callbacks,
             enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
             inference_mode=False,  # a validation step may want input gradients
-            **settings | dict(self.flags),
+            **settings | dict(self.flags) | place,
         )
 
 

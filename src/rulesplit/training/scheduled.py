@@ -18,6 +18,10 @@ OPTIMIZERS: dict[str, MakeOptimizer] = {"adam": Adam, "muon": Muon}
 SCHEDULES = "one_cycle", "trapezoid", "constant"
 
 
+def is_ours(instance: object) -> bool:
+    return type(instance).__module__.startswith("rulesplit.")
+
+
 class ScheduledModule(pl.LightningModule):
     """A `training_step` returns `loss` and any other terms in a dict. They are logged for it.
 
@@ -49,6 +53,11 @@ class ScheduledModule(pl.LightningModule):
     def total_steps(self) -> int:
         """A method that trains in turns has `steps` steps, and the whole schedule, in each."""
         return self.steps
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether all the code of a step is ours, which is tested to suit a CUDA graph."""
+        return is_ours(self) and self.make_optimizer in OPTIMIZERS.values()
 
     def rate_factor(self, step: int) -> float:
         """The share of `learning_rate` at this step.

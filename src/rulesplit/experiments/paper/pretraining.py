@@ -57,7 +57,8 @@ class PretrainingRun:
         mean, variance = vae.posterior(self.data.bits[rows])
         kl = kl_to_prior(torch.from_numpy(mean), torch.from_numpy(variance).log())
         chunks = torch.from_numpy(self.data.bits[rows[:DECODED]]).split(CHUNK)
-        losses = torch.stack([vae.terms(unpack(bits), i)[0] for i, bits in enumerate(chunks)])
+        draws = (vae.batch(unpack(bits), seed) for seed, bits in enumerate(chunks))
+        losses = torch.stack([vae.terms(draw)[0] for draw in draws])
         vae.require_finite(losses.sum() + kl.sum(), vae.steps)
         active = variance.mean(0) <= SLACK_VARIANCE
         information = factor_information(mean, classes_of(rows)[:, 1:])  # colour never varies
