@@ -3,6 +3,7 @@ defaults:
   - data: grid2d
   - encoder: null
   - model: local_independence
+  - finetune: null
   - trainer: default
   - logger: csv
   - experiment: null

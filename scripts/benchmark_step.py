@@ -35,7 +35,7 @@ def make_stacked(members: int, width: int, device: str) -> Step:
     ensemble = OrthogonalGradients(n_features=8, lam=LAM, lam_ramp=(0, 0), **shape).to(device)
 
     def loss(x: Tensor, y: Tensor) -> Tensor:
-        return ensemble.training_step(ensemble.batch((x, y, y), 0, x[:0]), 0)["loss"]
+        return ensemble.training_step(ensemble.batch((x, y, y, x[:0], None), 0), 0)["loss"]
 
     return _step(ensemble, loss, device)
 

@@ -13,5 +13,6 @@ sentences: ${oc.env:RULESPLIT_SENTENCES,null}
 download: false  # whether to fetch images that have no path
 
 batch_size: 128
+val_share: 0.0  # of the labelled rows, to hold out for val/loss
 label_noise: 0.0
 seed: ${seed}

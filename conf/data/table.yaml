@@ -9,5 +9,6 @@ ignore: null
 hints: {}  # such as +data.hints.encoding=cp1250
 numeric: null  # true for a number and false for classes; null decides as `find` does
 batch_size: 128
+val_share: 0.0  # of the labelled rows, to hold out for val/loss
 label_noise: 0.0
 seed: ${seed}

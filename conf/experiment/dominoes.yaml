@@ -14,6 +14,9 @@ model:
   learning_rate: 3e-2
   attempts: 1
 
+encoder:
+  size: [256, 128]  # four times the images' own, as the encoder was trained on large ones
+
 data:
   benchmark: dominoes
   top: digits  # or garments

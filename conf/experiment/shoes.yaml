@@ -3,6 +3,9 @@
 defaults:
   - dominoes
 
+encoder:
+  size: null
+
 data:
   top: garments
   photos: [ship, truck]

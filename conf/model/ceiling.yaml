@@ -3,4 +3,4 @@ defaults:
 
 _target_: rulesplit.training.references.Ceiling
 lam: 0
-probes: 0
+probes: 512

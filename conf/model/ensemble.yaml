@@ -8,7 +8,8 @@ width: 64
 activation: quadratic
 start: columns
 logits: 1
-rescale: true
+rescale: auto  # true for our networks, and false for your own member
+shape: null  # of a row as your member gets it; null is the data's own, and [-1] is flat
 gradient_weights: varying
 
 steps: 3000

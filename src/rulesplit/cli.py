@@ -38,6 +38,10 @@ def _run() -> None:
         from rulesplit.experiments.report.page import write_report
 
         print(write_report(options.folder))
+    elif options.command == "evaluate":
+        from rulesplit.experiments.app import evaluate
+
+        evaluate(options.run, options.overrides)
     else:
         run_command(options)
 
@@ -49,6 +53,11 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("rulesplit"))
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("train", help="run an experiment: train experiment=NAME [key=value ...]")
+    evaluate = commands.add_parser("evaluate", help="score a run on the same or on new data")
+    evaluate.add_argument("run", type=Path, help="a run folder, or a checkpoint inside one")
+    evaluate.add_argument(
+        "overrides", nargs="*", help="key=value, as for train; hydra.run.dir chooses the output"
+    )
     report = commands.add_parser(
         "report", help="write report.html, summary.csv and summary.tex for runs"
     )

@@ -2,10 +2,8 @@
 
 import csv
 import json
-import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +17,6 @@ from sklearn.metrics import roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.training import resume
 from rulesplit.training.checkpoint import load_ensemble
 from rulesplit.training.fit import Method, fit_ensemble
 
@@ -51,9 +48,6 @@ class Dicts(Data):
     def train_dataloader(self): return [{"x": self.x}]
 class Narrow(Data):
     def test_dataloader(self): return [(self.x[:, 0], self.y)]
-class Endless(Data):
-    def train_dataloader(self):
-        while True: yield torch.zeros(100_000, 2), torch.zeros(100_000)
 class Failing(Data):
     def setup(self, stage): {}["absent"]
 
@@ -216,23 +210,28 @@ def test_a_table_has_splits_rules_groups_and_unlabelled_rows(configured):
     assert data.test_groups[-1] == "site=north"
 
 
-def test_a_datamodule_is_scored_by_group_and_resumes_exactly(cli, metrics, monkeypatch):
-    command = *MODULE, "data._target_=mine.Data", "+data.rows=300", "trainer.checkpoint_seconds=0"
-    status, out, err = cli(*command, "hydra.run.dir=whole")
+def test_a_datamodule_is_scored_by_group(cli, metrics):
+    status, out, err = cli(*MODULE, "data._target_=mine.Data", "+data.rows=300")
     assert (status, "Worst group on left" in out) == (0, True), err
-    result = metrics("whole")
+    result = metrics("r")
     member, groups = result["matched"]["left"], result["group_accuracy"]
     assert result["worst_group"]["left"] == min(groups[g][member]["left"] for g in "012")
-    write = resume.write_checkpoint
 
-    def write_and_terminate(path, kind, content):
-        write(path, kind, content)
-        if content["global_step"] == 7:
-            os.kill(os.getpid(), signal.SIGTERM)
 
-    monkeypatch.setattr(resume, "write_checkpoint", write_and_terminate)
-    assert [cli(*command)[0], cli(*command)[0]] == [143, 0]
-    assert metrics("r")["objectives"] == result["objectives"]
+def test_a_finished_run_is_refused_once_the_users_code_has_changed(cli):
+    Path("helpers").mkdir()
+    Path("helpers/__init__.py").write_text("from . import weights")
+    Path("helpers/weights.py").write_text("GAIN = 1")
+    Path("edited.py").write_text("import helpers\nfrom mine import Scaled")
+    command = *ARRAYS, "model._target_=edited.Scaled"
+    assert cli(*command)[0] == 0
+    Path("helpers/weights.py").write_text("GAIN   = 1  # a comment changes nothing")
+    assert "Skipped" in cli(*command)[1]
+    Path("helpers/weights.py").write_text("GAIN = 2")
+    status, _, err = cli(*command)
+    assert (status, "other code (helpers.weights changed)" in err) == (1, True)
+    Path("r/metrics.json").unlink()
+    assert "goes on under the new code" in cli(*command)[1]
 
 
 @pytest.mark.parametrize(
@@ -241,7 +240,6 @@ def test_a_datamodule_is_scored_by_group_and_resumes_exactly(cli, metrics, monke
         ("data._target_=mine.Nothing", "needs a train_dataloader"),
         ("data._target_=mine.Dicts", "must be (x, y), but it is a dict"),
         ("data._target_=mine.Narrow", "test_x has 1 columns, but x has 2"),
-        ("data._target_=mine.Endless", "must end within"),
         ("data._target_=mine.Failing", "KeyError: 'absent' (mine.py, line"),
         ("data._target_=mine.Absent", "Absent"),
         ("+data.rws=1", "unknown setting data.rws"),

@@ -1,15 +1,20 @@
 """`train` on images and texts, through small untrained encoders."""
 
 import gzip
+import json
 import struct
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 from rulesplit.data import benchmarks
+from rulesplit.experiments.settings import METHODS
+from rulesplit.training.checkpoint import load_ensemble
+from rulesplit.training.fit import fit_ensemble
 
 QUICK = "model.steps=30", "model.attempts=1", "trainer.progress_bar=false", "hydra.run.dir=r"
 SMALL = "data.labelled_rows=40", "data.unlabelled_rows=40", "data.test_rows=20"
@@ -110,3 +115,74 @@ def test_waterbirds_metadata_works_as_it_is(cli, metrics, tiny_models):
     assert list(result["group_accuracy"]) == [f"y={y}, place={p}" for y in "01" for p in "01"]
     Path("birds/001.Albatross/3.jpg").unlink()
     assert "row 4 of birds/metadata.csv names a missing file" in cli(*command, "hydra.run.dir=s")[2]
+
+
+TINY = (
+    "experiment=dominoes",
+    "encoder.size=[32,32]",
+    *SMALL,
+    "finetune.steps=2",
+    "finetune.batch_size=4",
+)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_fine_tunes_from_its_heads(collections, tiny_models, configured, name):
+    encoder = f"encoder.name={tiny_models / 'timm'}"
+    run = configured(*TINY, *collections, *QUICK, encoder, f"model={name}", "finetune=trunk")
+    heads = fit_ensemble(run.model, run.data).ensemble
+    pixels = run.finetune.pixels(run.data, "cpu")
+    method = run.finetune.method(run.model, heads, pixels)
+    before = method.build(pixels)
+    expected = heads.log_odds(run.data.test_x)
+    assert before.log_odds(pixels.test_x) == pytest.approx(expected, abs=1e-3, rel=1e-3)
+    trunks = fit_ensemble(method, pixels).ensemble.members.trunks
+    assert len(trunks) == (2 if name in ("dbat", "another_explanation") else 1)
+    assert not torch.equal(
+        *(next(each.parameters()) for each in (trunks[-1], before.members.trunks[0]))
+    )
+
+
+@pytest.mark.parametrize(("model", "layout"), [("timm", "trunk"), ("vit", "copies")])
+def test_the_papers_penalty_is_that_of_the_pixels_gradients(
+    collections, tiny_models, configured, model, layout
+):
+    chosen = (
+        f"encoder.name={tiny_models / model}",
+        "model=orthogonal_gradients",
+        f"finetune={layout}",
+    )
+    run = configured(*TINY, *collections, *QUICK, *chosen)
+    pixels = run.finetune.pixels(run.data, "cpu")
+    tuned = run.finetune.method(run.model, run.model.build(run.data), pixels).build(pixels)
+    x = torch.tensor(pixels.x[:3]).float().view(-1, 3, 32, 32).requires_grad_()
+    a, b = (torch.autograd.grad(z.sum(), x, retain_graph=True)[0].flatten(1) for z in tuned(x))
+    expected = (a * b).sum(1).square() / (a.square().sum(1) * b.square().sum(1) + 1e-6)
+    terms = tuned.training_step(tuned.batch([x.detach(), torch.zeros(3).long(), None], 0), 0)
+    assert terms["penalty"].item() == pytest.approx(expected.mean().item(), rel=1e-3, abs=1e-7)
+    terms["penalty"].backward()
+    assert any(
+        each.grad is not None and each.grad.any() for each in tuned.members.trunks.parameters()
+    )
+
+
+def test_a_fine_tuned_run_is_reported_and_evaluated_beside_its_frozen_heads(
+    cli, metrics, collections, tiny_models
+):
+    data = *collections, f"encoder.name={tiny_models / 'timm'}"
+    status, out, err = cli("train", *TINY, *data, *QUICK, "finetune=copies", "data.val_share=0.2")
+    assert (status, "On frozen features, their heads had" in out) == (0, True), err
+    frozen = [word for word in TINY if not word.startswith("finetune")]
+    assert cli("train", *frozen, *data, *QUICK, "data.val_share=0.2", "hydra.run.dir=f")[0] == 0
+    assert metrics("r")["frozen"]["accuracy"] == metrics("f")["accuracy"]
+    assert "train/own_answers" in pd.read_csv("r/history/ensemble/metrics.csv")
+    status, _, err = cli("evaluate", "r", *data, "hydra.run.dir=e")
+    assert status == 0, err
+    assert json.loads(Path("e/evaluation.json").read_text())["accuracy"] == metrics("r")["accuracy"]
+    other = f"encoder.name={tiny_models / 'vit'}"
+    assert "another encoder's features" in cli("evaluate", "r", *collections, other)[2]
+    assert load_ensemble("r/last.ckpt").predict(np.zeros((1, 3, 32, 32))).shape == (1, 2)
+
+
+def test_fine_tuning_needs_images(cli):
+    assert "finetune needs images" in cli("train", "experiment=toy2d_axes", "finetune=trunk")[2]

@@ -68,7 +68,9 @@ def test_our_step_is_the_formula_in_the_docs(activation, b, step):
     settings = {"n_members": 3, "width": 12, "activation": activation, "steps": 10, "guard": 0.3}
     ensemble = LocalIndependence(box_weight=b, n_features=4, seed=step, **settings).double()
     ensemble.adapt_to(RowsDataModule(X, Y, unlabelled=3 * POOL))
-    ours = ensemble.training_step(ensemble.batch((X, Y, None), step, 3 * POOL)._replace(lam=0.7), 0)
+    ours = ensemble.training_step(
+        ensemble.batch((X, Y, None, 3 * POOL, None), step)._replace(lam=0.7), 0
+    )
 
     box = ensemble.box.sample(20, torch.Generator().manual_seed(0))
     z, gradients, cos2 = by_autograd(ensemble, torch.cat([X, box]))
@@ -147,11 +149,11 @@ def test_a_cnn_finds_the_shape_beside_the_colour():
     order = rng.permutation(len(digits.target))
     high = (digits.target[order] >= 5).astype(int)
     colour = high ^ ((np.arange(len(high)) >= 700) & (rng.random(len(high)) < 0.5))
-    x = digits.images[order, None] * np.eye(2)[colour, :, None, None]
+    x = digits.images[order, None] / 16 * np.eye(2)[colour, :, None, None]
 
     def cnn():
         layers = nn.Conv2d(2, 8, 3), nn.ReLU(), nn.Flatten(), nn.Linear(288, 32), nn.ReLU()
-        return nn.Sequential(nn.Unflatten(1, (2, 8, 8)), *layers, nn.Linear(32, 1))
+        return nn.Sequential(*layers, nn.Linear(32, 1))
 
     data = RowsDataModule(x[:700], high[:700], unlabelled=x[700:1400])
     ensemble = fit_ensemble(Method(steps=300, attempts=1, member=cnn), data, 100).ensemble
@@ -180,7 +182,7 @@ def test_without_conflict_the_members_mean_keeps_the_labels(features):
     x, y, unlabelled, test_x, test_y = features(0)
     ensemble = fit_ensemble(HEADS, RowsDataModule(x, y, unlabelled=unlabelled)).ensemble
     usual = np.ptp(test_y, axis=1) == 0
-    assert (ensemble.predict_mean(test_x[usual]) == test_y[usual, 0]).mean() > 0.98
+    assert (ensemble.answers(test_x[usual]).mean == test_y[usual, 0]).mean() > 0.98
 
 
 def test_own_members_part_although_they_cannot_be_unmixed(features):

@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from rulesplit.data.rows import RowsDataModule
+from rulesplit.data.rows import RowsDataModule, Trained
 from rulesplit.errors import RuleSplitError, require_text
 from rulesplit.tables.sizes import require_bytes
 
-NAMES = "x", "y", "unlabelled", "test_x", "test_y", "test_groups", "rules"
+NAMES = "x", "y", "unlabelled", "val_x", "val_y", "test_x", "test_y", "test_groups", "rules"
 
 
 class ArraysDataModule(RowsDataModule):
-    """The file's arrays are named as the arguments of `RowsDataModule`, which takes `settings`."""
+    """The file's arrays are named as the arguments of `RowsDataModule`, which takes `settings`.
 
-    def __init__(self, path: str, seed: int = 0, **settings: Any) -> None:
+    To score a run that has been `trained`, either the test rows or the labelled ones will do.
+    """
+
+    def __init__(
+        self, path: str, seed: int = 0, trained: Trained | None = None, **settings: Any
+    ) -> None:
         file = Path(require_text("path", path)).expanduser()
         try:
             with zipfile.ZipFile(file) as archive:
@@ -36,10 +41,23 @@ class ArraysDataModule(RowsDataModule):
             raise RuleSplitError(
                 f"{file} has an array named {min(unknown)!r}; the names are {', '.join(NAMES)}"
             )
+        if trained:
+            arrays = _for_scoring(arrays)
+            settings |= {"classes": trained.classes, "val_share": 0}
         if absent := {"x", "y"} - arrays.keys():
             raise RuleSplitError(f"{file} has no array named {min(absent)}")
         super().__init__(seed=seed, **arrays, **settings)
         self.source = file_source(file)
+
+
+def _for_scoring(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Fill in the test rows from the labelled ones, or the reverse."""
+    if {"x", "y"} <= arrays.keys():
+        return {"test_x": arrays["x"], "test_y": arrays["y"]} | arrays
+    if {"test_x", "test_y"} <= arrays.keys():
+        first_rule = np.c_[arrays["test_y"]][:, 0]
+        return {"x": arrays["test_x"], "y": first_rule} | arrays
+    return arrays
 
 
 def file_source(file: Path) -> dict[str, str]:

@@ -2,23 +2,27 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from rulesplit.seeds import derive_seed
 
 LabelledRows = tuple[Tensor, Tensor, Tensor]  # rows, their labels, and their numbers
 
 
-def one_batch(batch: Any) -> DataLoader[Any]:
-    """A loader of this batch alone, which leaves the global random state as it is."""
-    return DataLoader([batch], batch_size=None, generator=torch.Generator())  # type: ignore[arg-type]
+class Repeatable:
+    """A loader that calls a function for each pass. It leaves the global random state as it is."""
+
+    def __init__(self, batches: Callable[[], Iterable[Any]]) -> None:
+        self.batches = batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.batches())
 
 
 @dataclass(frozen=True)

@@ -163,6 +163,7 @@ class BenchmarkDataModule(ItemsDataModule):
         download: bool = False,
         batch_size: int = 128,
         seed: int = 0,
+        val_share: float = 0.0,
         label_noise: float = 0.0,
         **settings: Any,
     ) -> None:
@@ -189,7 +190,9 @@ class BenchmarkDataModule(ItemsDataModule):
             test_y=test.labels,
             test_groups=groups,
             rules=rules,
+            val_share=val_share,
             label_noise=label_noise,
         )
         self.mix, self.unlabelled_labels = mix, unlabelled.labels
-        self.unlabelled_items, self.test_items = unlabelled.items, test.items
+        self.labelled_items, self.test_items = labelled.items, test.items
+        self.unlabelled_items = unlabelled.items

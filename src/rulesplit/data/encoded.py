@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from PIL import ImageOps
+from torch.utils.data import Subset
 
 from rulesplit.arrays import Floats
 from rulesplit.data.rows import RowsDataModule
@@ -17,10 +18,22 @@ THUMBNAIL = 96, 96
 
 
 class ItemsDataModule(RowsDataModule):
-    """A subclass calls `encode_items`, and sets `unlabelled_items` and `test_items`."""
+    """A subclass calls `encode_items` to make its rows, and keeps the items behind them."""
 
+    labelled_items: Sequence[Item] = ()  # with any that `val_share` holds out
+    val_items: Sequence[Item] = ()
     unlabelled_items: Sequence[Item] = ()
     test_items: Sequence[Item] = ()
+
+    @property
+    def items(self) -> dict[str, Any]:
+        """The items behind the rows of each split."""
+        labelled: Any = self.labelled_items
+        train, held = (
+            Subset(labelled, np.flatnonzero(r).tolist()) for r in (~self.held, self.held)
+        )
+        others = {"unlabelled": self.unlabelled_items, "test": self.test_items}
+        return {"train": train, "val": self.val_items or held} | others
 
     def encode_items(self, encoder: Pretrained, items: Sequence[Item]) -> Floats:
         if not isinstance(encoder, Pretrained):
@@ -42,7 +55,7 @@ class ItemsDataModule(RowsDataModule):
         }
 
     def examples(self, rows: Sequence[int]) -> list[Any]:
-        items = self.test_items if self.unlabelled is None else self.unlabelled_items
+        items = self.items["test" if self.unlabelled is None else "unlabelled"]
         return [
             item[:300]
             if isinstance(item := items[row], str)

@@ -9,7 +9,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from rulesplit.data.batches import Batches, one_batch
+from rulesplit.data.batches import Batches, Repeatable
 from rulesplit.data.sprite_files import load_sprites
 from rulesplit.data.sprites import SIDE, Bits
 from rulesplit.errors import require_count
@@ -52,7 +52,7 @@ class ImagesDataModule(pl.LightningDataModule):
     def val_dataloader(self) -> Iterable[tuple[Tensor]]:
         rng = np.random.default_rng(derive_seed(self.seed, "watched"))
         rows = rng.integers(len(self.bits), size=WATCHED)
-        return one_batch((torch.from_numpy(self.bits[rows]),))
+        return Repeatable(lambda: [(torch.from_numpy(self.bits[rows]),)])
 
 
 def sprite_images(batch_size: int = 32, seed: int = 0, **origin: Any) -> ImagesDataModule:

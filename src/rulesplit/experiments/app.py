@@ -1,4 +1,4 @@
-"""`rulesplit train`: the Hydra app, which keeps account of each job that it runs."""
+"""`rulesplit train` and `evaluate`: the Hydra app, which keeps account of each job that it runs."""
 
 import gc
 import multiprocessing
@@ -35,19 +35,36 @@ SYNTAX = """write settings as key=value, and odd characters in two sets of quote
 
 
 def train(arguments: list[str]) -> None:
-    """Run a job or a sweep. Errors of Hydra and of its launchers become `RuleSplitError`."""
+    """Run a job or a sweep."""
     # Hydra would read --experiment as short for --experimental-rerun, which loads a pickle.
     if any(word.startswith("--e") for word in arguments):
         raise RuleSplitError("write experiment=NAME, without dashes")
     # Its parser also rejects -m between overrides, so that goes first.
-    sys.argv[1:] = sorted(arguments, key=lambda word: word not in ("-m", "--multirun"))
-    # Unknown settings are refused later, so +a.b= may as well replace a value that is there.
-    sys.argv[1:] = [re.sub(r"^\+(?=\w+\.[\w.]+=)", "++", word) for word in sys.argv[1:]]
+    sys.argv[1:] = sorted(_replacing(arguments), key=lambda word: word not in ("-m", "--multirun"))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise an error, where Hydra would print it and exit
     OmegaConf.register_new_resolver("past_members", lambda n, more: (n or 2) + more, replace=True)
+    with _short_errors(), exit_on_sigterm():
+        _job()
+
+
+def evaluate(place: Path, overrides: list[str]) -> None:
+    """Score a finished run, and print the result."""
+    with _importing():
+        from rulesplit.experiments.rescoring import rescore
+    with _short_errors():
+        print(rescore(place, _replacing(overrides)))
+
+
+def _replacing(overrides: list[str]) -> list[str]:
+    """Unknown settings are refused later, so +a.b= may as well replace a value that is there."""
+    return [re.sub(r"^\+(?=\w+\.[\w.]+=)", "++", word) for word in overrides]
+
+
+@contextmanager
+def _short_errors() -> Iterator[None]:
+    """Turn the errors of Hydra and of its launchers into `RuleSplitError`."""
     try:
-        with exit_on_sigterm():
-            _job()
+        yield
     except OverrideParseException as error:
         raise RuleSplitError(f"cannot read {error.override!r}; {SYNTAX}") from None
     except (HydraException, OmegaConfBaseException) as error:

@@ -1,7 +1,6 @@
 """Turn a composed config into plain objects, so that nothing below the command knows Hydra."""
 
 import re
-import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -17,20 +16,24 @@ from hydra.utils import get_class, get_object, instantiate
 from pytorch_lightning.loggers import Logger
 from torch import nn
 
-from rulesplit.data.custom import read_datamodule
-from rulesplit.data.rows import RowsDataModule
+from rulesplit.data.rows import RowsDataModule, Trained
+from rulesplit.data.streamed import StreamedDataModule
 from rulesplit.errors import RuleSplitError, require_choice, require_count
 from rulesplit.experiments.folder import HISTORY, PROGRESS
+from rulesplit.experiments.own_code import INSTALLED
 from rulesplit.experiments.paper.baselines import Baselines
 from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.finetuning import FineTuning
 from rulesplit.training.fit import Method, objective
 from rulesplit.training.history import Mirror
 from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.runtime import Runtime
+from rulesplit.training.scheduled import NO_VALIDATION
 
 Config = dict[str, Any]
 TASKS = {  # by name, since the paper's are slow to import
     "rows": "rulesplit.experiments.ensemble_run.EnsembleRun",
+    "colours": "rulesplit.experiments.colours.ColoursRun",
     "synthetic": "rulesplit.experiments.paper.synthetic.SyntheticRun",
     "dsprites": "rulesplit.experiments.paper.dsprites.SpritesRun",
     "vae": "rulesplit.experiments.paper.pretraining.PretrainingRun",
@@ -41,13 +44,13 @@ OUR_TRAINER_KEYS = (
     *("accelerator", "threads", "log_points", "validations"),
     *("progress_bar", "checkpoint_seconds", "capture"),
 )
-_INSTALLED = sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<"
 
 
 class Task(Protocol):
     """One kind of experiment, built and ready to run."""
 
     runtime: Runtime
+    data: Any
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -92,7 +95,15 @@ def build_task(
             parts["model"] = _instantiate("model", _with_optimizer(settings["model"]), seed=seed)
             return kind(data=_instantiate("data", settings["data"]), **parts)  # type: ignore[no-any-return]
         method = build_method(settings["model"], typed)
-        parts["data"] = _data(settings, runtime.device, threads)
+        parts["data"] = data = build_data(settings, runtime.device, threads)
+        watched = (getattr(each, "monitor", None) or "" for each in runtime.callbacks())
+        if any(key.startswith("val/") for key in watched) and not len(data.val_x):
+            raise RuleSplitError(f"a callback watches val/, but {NO_VALIDATION}")
+        if settings.get("finetune"):
+            if not data.encoder.get("size"):
+                raise RuleSplitError("finetune needs images: a manifest, or an image benchmark")
+            with _as_error_in("finetune"):
+                parts["finetune"] = FineTuning(**settings["finetune"])
         parts["model"] = method.for_data(parts["data"], seed)
         if "normal" in wanted:
             parts["normal"] = parts["model"].normal(**_with_optimizer(settings["normal"]))
@@ -132,8 +143,11 @@ def _runtime(settings: Config, folder: Path | None, mirror: Mirror | None) -> Ru
     )
 
 
-def _data(settings: Config, device: str, threads: int) -> RowsDataModule:
-    offered: Config = {"seed": settings["seed"]}
+def build_data(
+    settings: Config, device: str, threads: int, trained: Trained | None = None
+) -> RowsDataModule:
+    """The data that the settings describe, to train on or to score a `trained` run."""
+    offered: Config = {"seed": settings["seed"], "trained": trained}
     if settings.get("encoder"):
         if "encoder" not in signature(_target("data", settings["data"])).parameters:
             raise RuleSplitError(f"experiment={settings['name']} has no use for an encoder")
@@ -147,7 +161,7 @@ def _data(settings: Config, device: str, threads: int) -> RowsDataModule:
     if isinstance(data, RowsDataModule):
         return data
     with _as_error_in("data"):
-        return read_datamodule(data, settings["seed"])
+        return StreamedDataModule(data, settings["seed"], device, trained)
 
 
 def build_method(node: Config, typed: Collection[str] = ()) -> Method:
@@ -235,7 +249,7 @@ def _as_error_in(key: str) -> Iterator[None]:
         # Hydra suggests a + after any typo, so a mistyped key gets this far.
         unknown = re.search(r"got an unexpected keyword argument '(.*?)'", str(error))
         frames = [
-            f for f in extract_tb(error.__traceback__) if not f.filename.startswith(_INSTALLED)
+            f for f in extract_tb(error.__traceback__) if not f.filename.startswith(INSTALLED)
         ]
         if unknown and (not frames or frames[-1].name == "__init__"):
             raise RuleSplitError(f"unknown setting {key}.{unknown[1]}") from error

@@ -1,7 +1,7 @@
 """A run on rows: train the ensemble and the normal model, then score them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 
 from rulesplit.arrays import Floats
 from rulesplit.data.rows import RowsDataModule
+from rulesplit.experiments.evaluation import Scored, answer, scores_on_rules
 from rulesplit.experiments.folder import CHECKPOINT, MAPS, NORMAL_CHECKPOINT, save_arrays
-from rulesplit.experiments.scoring import area_under_roc, diversity, rule_scores, unfit_members
+from rulesplit.experiments.scoring import diversity, unfit_members
 from rulesplit.explain.fidelity import RADII, local_fidelity
 from rulesplit.explain.spheres import GrowingSpheres
+from rulesplit.nn.members import OnTrunks
 from rulesplit.seeds import derive_seed
 from rulesplit.training.checkpoint import save_ensemble
-from rulesplit.training.ensemble import MEAN, Ensemble, member_names
-from rulesplit.training.fit import JUDGING_ROWS, Method, fit_ensemble
+from rulesplit.training.ensemble import Ensemble, member_names
+from rulesplit.training.finetuning import FineTuning
+from rulesplit.training.fit import Fitted, Method, fit_ensemble, judging_rows
 from rulesplit.training.runtime import Runtime
 
 SHOWN = 8  # examples of each kind of disagreement
@@ -35,6 +38,7 @@ class EnsembleRun(Generic[Data]):
     runtime: Runtime
     seed: int
     explain: int = 0  # test rows
+    finetune: FineTuning | None = None
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -59,27 +63,52 @@ class EnsembleRun(Generic[Data]):
 
     def run(self, folder: Path) -> dict[str, Any]:
         """Write the checkpoints and maps into `folder`, and return the metrics."""
-        data, common = self.data, (self.data, self.seed, self.runtime)
-        fitted = fit_ensemble(self.model, *common)
-        save_ensemble(ensemble := fitted.ensemble, folder / CHECKPOINT)
-        normal = fit_ensemble(self.normal, *common, name="normal").ensemble
-        save_ensemble(normal, folder / NORMAL_CHECKPOINT)
+        prefix = "frozen_" if self.finetune else ""
+        fitted, normal = (
+            fit_ensemble(method, self.data, self.seed, self.runtime, prefix + name, name)
+            for name, method in {"ensemble": self.model, "normal": self.normal}.items()
+        )
+        shown = _disagreements(self.data, fitted.ensemble)
+        if not self.finetune:
+            return self._results(folder, self.data, fitted, normal.ensemble, shown)
 
-        members, score = member_names(ensemble.n_members), ensemble.target.score
-        predictions: dict[str, NDArray[Any]] = {}
-        train_accuracy: dict[str, float] = {}
-        for names, network in ((["normal"], normal), (members, ensemble)):
-            predictions |= zip(names, network.predict(data.test_x).T, strict=True)
-            scores = [score(predicted, data.y) for predicted in network.predict(data.x).T]
-            train_accuracy |= zip(names, scores, strict=True)
-        on_one_label: dict[str, Any] = {}
-        if len(data.rules) == 1:
-            predictions[MEAN] = ensemble.predict_mean(data.test_x)
-            train_accuracy[MEAN] = score(ensemble.predict_mean(data.x), data.y)
-            if data.classes:
-                on_one_label["auc"] = _areas(data, normal, ensemble)
+        pixels, heads = self.finetune.pixels(self.data, self.runtime.device), fitted
+        test = answer(self.data, "test", normal.ensemble, heads.ensemble)
+        frozen = scores_on_rules(test, self.data, heads.ensemble)
+        tuned = []
+        for name, method, first in (
+            ("ensemble", self.model, heads),
+            ("normal", self.normal, normal),
+        ):
+            share = first.ensemble.steps / heads.ensemble.steps
+            second = self.finetune.method(method, first.ensemble, pixels, share)
+            tuned.append(fit_ensemble(second, pixels, self.seed, self.runtime, name))
+        fitted = replace(tuned[0], cpu_seconds=tuned[0].cpu_seconds + heads.cpu_seconds)
+        return self._results(folder, pixels, fitted, tuned[1].ensemble, shown) | {"frozen": frozen}
+
+    def _results(
+        self,
+        folder: Path,
+        data: RowsDataModule,
+        fitted: Fitted,
+        normal: Ensemble,
+        shown: dict[str, Any],
+    ) -> dict[str, Any]:
+        save_ensemble(ensemble := fitted.ensemble, folder / CHECKPOINT)
+        save_ensemble(normal, folder / NORMAL_CHECKPOINT)
+        train, val, pool, test = (
+            answer(data, split, normal, ensemble, self.runtime.device)
+            for split in ("train", "val", "unlabelled", "test")
+        )
+        assert train is not None
+
+        def accuracies(scored: Scored, with_mean: bool) -> dict[str, float]:
+            predictions = scored.predictions(with_mean).items()
+            return {name: ensemble.target.score(each, scored.labels) for name, each in predictions}
+
+        train_accuracy, others = accuracies(train, len(data.rules) == 1), {}
         for name, predicted, accuracy in self.other_models():
-            predictions[name], train_accuracy[name] = predicted, accuracy
+            others[name], train_accuracy[name] = predicted, accuracy
 
         explained: dict[str, Any] = {}
         arrays, counterfactuals = dict[str, Any](), None
@@ -91,7 +120,7 @@ class EnsembleRun(Generic[Data]):
                 "explained": data.test_x[: counterfactuals.shape[1]],
                 "counterfactuals": counterfactuals,
             }
-        if shown := _disagreements(data, ensemble):
+        if shown:
             if isinstance(next(iter(shown.values()))[0], str):
                 explained["disagreements"] = shown
             else:
@@ -100,23 +129,23 @@ class EnsembleRun(Generic[Data]):
                 }
         save_arrays(folder / MAPS, arrays | self.maps(normal, ensemble, counterfactuals))
 
-        probes = data.unlabelled
-        if probes is None:
-            probes = ensemble.probes(JUDGING_ROWS, derive_seed(self.seed, "selection")).numpy()
-        fits = {member: train_accuracy[member] for member in members}
-        guessing = np.bincount(data.y).max() / len(data.y) if data.classes else 0.0
+        if pool:
+            apart = pool.members.each
+        else:
+            count = judging_rows(ensemble)
+            apart = ensemble.predict(ensemble.probes(count, derive_seed(self.seed, "selection")))
+        fits = {member: train_accuracy[member] for member in train.members.by_name}
+        guessing = np.bincount(train.labels).max() / len(train.labels) if data.classes else 0.0
         cos2, local_mi = np.mean(ensemble.dependence(data.test_x if data.rules else data.x), 0)
         return {
-            **rule_scores(
-                predictions, members, data.test_labels, data.rules, score, data.test_groups
-            ),
-            **on_one_label,
+            **scores_on_rules(test, data, ensemble, others),
+            **({"val_accuracy": accuracies(val, with_mean=True)} if val else {}),
             "train_accuracy": train_accuracy,
             "guessing": guessing,
             "unfit_members": unfit_members(fits, guessing),
             "members": _kind_of_member(ensemble),
-            **diversity(ensemble.predict(probes), len(data.classes), min(fits.values())),
-            "unlabelled_rows": 0 if data.unlabelled is None else len(data.unlabelled),
+            **diversity(apart, len(data.classes), min(fits.values())),
+            "unlabelled_rows": data.n_unlabelled,
             "cos2": cos2,
             "local_mi": local_mi,
             "objectives": fitted.objectives,
@@ -130,17 +159,12 @@ class EnsembleRun(Generic[Data]):
 
 
 def _kind_of_member(ensemble: Ensemble) -> str:
+    if isinstance(ensemble.members, OnTrunks):
+        shared = len(ensemble.members.trunks) == 1
+        return "heads on a fine-tuned encoder" if shared else "fine-tuned copies of the encoder"
     if ensemble.custom_member:
-        return "your own modules"
+        return "convolutional networks" if ensemble.is_built_in else "your own modules"
     return "linear heads" if ensemble.wide else "networks"
-
-
-def _areas(data: RowsDataModule, normal: Ensemble, ensemble: Ensemble) -> dict[str, float | None]:
-    """The test AUC of the normal model, of each member and of their mean."""
-    each = ensemble.predict_proba(data.test_x)
-    models = {"normal": normal.predict_proba(data.test_x)[:, 0], MEAN: each.mean(1)}
-    models |= zip(member_names(ensemble.n_members), each.swapaxes(0, 1), strict=True)
-    return {name: area_under_roc(p, data.test_labels[:, 0]) for name, p in models.items()}
 
 
 def _disagreements(data: RowsDataModule, ensemble: Ensemble) -> dict[str, Any]:

@@ -121,6 +121,7 @@ def find_runs(root: Path) -> tuple[list[Run], list[Path]]:
 
 _RETURNABLE = (
     *("selection_score", "overlap", "mix_rate", "cos2", "local_mi", "train_accuracy", "objectives"),
+    "val_accuracy",
     *("worst_rule", "recovery", "accuracy", "auc", "worst_group", "worst_group_accuracy"),
     *("measures", "train_cpu_seconds"),
 )

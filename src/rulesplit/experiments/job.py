@@ -4,9 +4,10 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
+from rulesplit.data.rows import RowsDataModule
 from rulesplit.experiments import folder
 from rulesplit.experiments.build import Config, build_logger, build_task
-from rulesplit.experiments.lock import locked, require_same_inputs
+from rulesplit.experiments.lock import changed_code, locked, require_same_inputs
 from rulesplit.experiments.loggers import RunMirror
 from rulesplit.experiments.report.figures import save_figures
 from rulesplit.training.checkpoint import read_checkpoint
@@ -26,6 +27,8 @@ def run_job(settings: Config, path: Path, sweep: Path | None, typed: Collection[
     logger = build_logger(settings, path, sweep)
     mirror = RunMirror(logger) if logger else None
     task = build_task(settings, path, mirror, typed)
+    if changes := changed_code(path, settings):
+        print(f"Since this run began, {changes}. It goes on under the new code.", flush=True)
     with ExitStack() as stack:
         devices = stack.enter_context(locked(path, settings, task.inputs, task.runtime.device_name))
         if (path / folder.PROGRESS).exists():
@@ -34,6 +37,8 @@ def run_job(settings: Config, path: Path, sweep: Path | None, typed: Collection[
             print(EARLIER_RELEASE, flush=True)
         if len(devices) > 1:
             print(f"This run has been on {', then '.join(devices)}. {OTHER_DEVICE}", flush=True)
+        if isinstance(task.data, RowsDataModule):
+            stack.callback(task.data.close)
         if mirror:
             stack.enter_context(mirror.running(settings))
         with task.runtime.isolated(settings["seed"]):

@@ -28,6 +28,7 @@ from rulesplit.experiments.folder import (
     read_yaml,
 )
 from rulesplit.experiments.migration import continued
+from rulesplit.experiments.own_code import code_checksums
 from rulesplit.experiments.settings import changed_settings
 from rulesplit.files import PARTIAL, write_atomically
 
@@ -54,7 +55,20 @@ def is_finished(folder: Path, config: dict[str, Any]) -> bool:
         return False
     if (folder / CONFIG).exists() and first_format(folder) == FORMAT:  # or see `settings_for`
         _refuse(folder, changed_settings(read_config(folder), config), "settings")
-    return (folder / METRICS).exists()
+    if not (folder / METRICS).exists():
+        return False
+    _refuse(folder, changed_code(folder, config), "code")
+    return True
+
+
+def changed_code(folder: Path, config: dict[str, Any]) -> str:
+    """Which of the user's modules differ from those that last ran in `folder`, in words."""
+    stored = json.loads((folder / VERSIONS).read_bytes()).get("code") if is_run(folder) else None
+    if not stored:
+        return ""
+    now = code_checksums(config)
+    changed = sorted(name for name in stored | now if stored.get(name) != now.get(name))
+    return f"{', '.join(changed)} changed" if changed else ""
 
 
 @contextmanager
@@ -81,7 +95,7 @@ def locked(
         earlier = json.loads((folder / VERSIONS).read_bytes()) if is_run(folder) else {}
         devices = [name for name, _ in groupby([*earlier.get("devices", ()), device])]
         record = {"format": FORMAT, "first_format": first_format(folder), "devices": devices}
-        record |= _versions()
+        record |= _versions() | {"code": code_checksums(config)}
         write_atomically(folder / VERSIONS, json.dumps(record, indent=2) + "\n")
         write_atomically(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
         if inputs:
@@ -96,7 +110,9 @@ def locked(
 def require_same_inputs(folder: Path, inputs: dict[str, str]) -> None:
     """Refuse checksums other than those that the run in `folder` began with."""
     if (folder / INPUTS).exists():
-        _refuse(folder, changed_settings(read_yaml(folder / INPUTS), inputs), "input files")
+        stored = read_yaml(folder / INPUTS)
+        if stored.keys() & inputs.keys():  # format 2 summed a user's loaders in another way
+            _refuse(folder, changed_settings(stored, inputs), "input files")
 
 
 def _refuse(folder: Path, changes: str, what: str) -> None:

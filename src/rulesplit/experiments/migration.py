@@ -17,10 +17,10 @@ _DATA = {  # format 1 had no `_target_`
     "slack_pixels": "rulesplit.data.digits.DigitsDataModule",
 }
 # These settings give stored weights and steps their meaning, whatever today's defaults are.
-_NETWORK = "n_members", "wide", "width", "activation", "logits", "rescale"
+_NETWORK = "n_members", "wide", "width", "activation", "logits", "rescale", "shape"
 _SCHEDULE = "steps", "epochs", "length", "learning_rate", "schedule"
 _KEPT = {"model": _NETWORK + _SCHEDULE, "normal": _NETWORK + _SCHEDULE, "data": ("numeric",)}
-_KEPT |= {"encoder": ("prefix",)}
+_KEPT |= {"encoder": ("prefix", "size")}
 
 
 def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -31,6 +31,8 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
     papers = config["recipe_name"] == "paper" or config["task"] == "slack_pixels"
     if ours and papers and "sparsity_weight" not in config["model"]:  # they shared our class
         config = config | {"model": config["model"] | {"_target_": METHODS["orthogonal_gradients"]}}
+    if "member" in config["model"]:  # until format 3, every member got flat rows
+        config = config | {"model": {"shape": [-1]} | config["model"]}
     if (config.get("encoder") or {}).get("_target_", "").endswith(".Pretrained"):
         config = config | {"encoder": {"prefix": ""} | config["encoder"]}  # format 2 had none
     for key, part in config.items():

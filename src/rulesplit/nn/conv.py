@@ -1,4 +1,4 @@
-"""A small convolutional member, for rows that are square images."""
+"""Small convolutional members."""
 
 import math
 from functools import cache
@@ -6,6 +6,22 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+
+class SmallCNN(nn.Sequential):
+    """Images (B, C, H, W) -> log-odds (B, 1). It takes its sizes from the first batch."""
+
+    def __init__(self, channels: int = 8, width: int = 32) -> None:
+        super().__init__(
+            nn.LazyConv2d(channels, 3, stride=2, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(channels, 2 * channels, 3, stride=2, padding=1),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.LazyLinear(width),
+            nn.ReLU(),
+            nn.Linear(width, 1),
+        )
 
 
 class ConvNet(nn.Module):

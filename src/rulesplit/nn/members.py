@@ -3,11 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.nn.activations import Activation, HalfSquare, ReLU, Softplus
@@ -35,6 +37,10 @@ class Members(nn.Module, ABC):
         """One member's outputs. A subclass may spare the work of the others."""
         z: Tensor = self(x)[index]
         return z
+
+    def _stacked(self, copies: Tensor) -> Tensor:
+        """Each member's outputs on its own copy of the rows."""
+        return torch.stack([self.one(index, rows) for index, rows in enumerate(copies)])
 
 
 class StackedMLP(Members):
@@ -171,8 +177,8 @@ class StackedLinear(Members):
 class ModuleMembers(Members):
     """Any differentiable modules, one at a time through autograd.
 
-    Each maps (B, D) to (B,) or (B, 1), or to the logits (B, K) of K > 2 classes. A layer that mixes
-    rows, such as batch normalisation in training mode, also mixes their input gradients.
+    Each maps rows (B, ...) to (B,) or (B, 1), or to the logits (B, K) of K > 2 classes. A layer
+    that mixes rows, such as batch normalisation in training, also mixes their input gradients.
     """
 
     def __init__(self, modules: Iterable[nn.Module], outputs: int = 1) -> None:
@@ -180,7 +186,7 @@ class ModuleMembers(Members):
         self.each, self.outputs = nn.ModuleList(modules), outputs
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._stacked(x.expand(len(self.each), -1, -1))
+        return self._stacked(x.expand(len(self.each), *x.shape))
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return _by_autograd(self._stacked, x, len(self.each))
@@ -196,8 +202,37 @@ class ModuleMembers(Members):
             )
         return z.reshape(len(x), self.outputs).squeeze(1)
 
-    def _stacked(self, copies: Tensor) -> Tensor:
-        return torch.stack([self.one(index, rows) for index, rows in enumerate(copies)])
+
+class OnTrunks(Members):
+    """Heads on the scaled features of one trunk, or each on its own copy of it."""
+
+    def __init__(
+        self, trunks: Iterable[nn.Module], scaling: nn.Module, heads: Members, count: int
+    ) -> None:
+        super().__init__()
+        self.trunks, self.scaling, self.heads = nn.ModuleList(trunks), scaling, heads
+        self.count = count
+
+    def features(self, index: int, x: Tensor) -> Tensor:
+        """What this member's head reads."""
+        scaled: Tensor = self.scaling(self.trunks[index % len(self.trunks)](x))
+        return scaled.to(x.dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if len(self.trunks) == 1:
+            return torch.as_tensor(self.heads(self.features(0, x)))
+        return self._stacked(x.expand(self.count, *x.shape))
+
+    def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return _by_autograd(self._stacked, x, self.count)
+
+    def one(self, index: int, x: Tensor) -> Tensor:
+        return self.heads.one(index, self.features(index, x))
+
+
+def twice_differentiable() -> AbstractContextManager[None]:
+    """Keep attention off its fused kernels, which have no second derivative."""
+    return sdpa_kernel(SDPBackend.MATH)
 
 
 def _by_autograd(
@@ -206,12 +241,13 @@ def _by_autograd(
     """Each member gets its own copy of x, so that one backward pass gives all their gradients."""
     training = torch.is_grad_enabled()
     with torch.enable_grad():
-        copies = x.detach().expand(count, -1, -1).requires_grad_()
-        log_odds = z = outputs(copies)
+        copies = x.detach().expand(count, *x.shape).requires_grad_()
+        with twice_differentiable():
+            log_odds = z = outputs(copies)
         if z.ndim == 3:
             log_odds = z * _contrasts(z.shape, z.device)
         [gradients] = torch.autograd.grad(log_odds.sum(), copies, create_graph=training)
-    return (z if training else z.detach()), gradients
+    return (z if training else z.detach()), gradients.flatten(2)
 
 
 @cache

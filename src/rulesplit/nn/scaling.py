@@ -58,7 +58,8 @@ class Box(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.rescale:
             return x
-        unit = torch.where(self.varies, (x - self.centre) / self.radius, 0)
+        radius = self.radius.where(self.varies, 1)  # or a trunk below would get NaN gradients
+        unit = torch.where(self.varies, (x - self.centre) / radius, 0)
         return unit.clamp_(-REACH, REACH).mul_(HALF_WIDTH)
 
     def spread(self, x: NDArray[np.float64]) -> Tensor:

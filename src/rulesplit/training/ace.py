@@ -9,7 +9,8 @@ import torch
 
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_share
-from rulesplit.training.ensemble import Batch, Ensemble, Terms
+from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.step import Batch, Terms
 
 MOST_KINDS = 100_000
 

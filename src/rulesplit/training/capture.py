@@ -17,9 +17,9 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from rulesplit.training.operators import Recording
+from rulesplit.training.step import Terms
 
 WARM_UP = 3  # real steps before a capture, which create the optimiser's state and any workspaces
-Terms = dict[str, Tensor]
 
 
 def say_eager(reason: str) -> None:

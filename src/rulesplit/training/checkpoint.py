@@ -22,21 +22,16 @@ KINDS = {"ensemble": "an ensemble", "vae": "a VAE", "progress": "training in pro
 
 def save_ensemble(ensemble: Ensemble, path: Path) -> None:
     """Write the weights and settings, in a file that `load_from_checkpoint` also reads."""
-    _save(
-        path,
-        "ensemble",
-        ensemble,
-        architecture=ensemble.architecture,
-        custom_member=ensemble.custom_member,
-        custom_forward=any(
-            getattr(type(ensemble), name) is not getattr(Ensemble, name)
-            for name in ("forward", "inputs")
-        ),
-    )
+    _save(path, "ensemble", ensemble, **ensemble.description)
 
 
 def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ensemble:
-    """Read any method's members, for prediction. Your own module needs `member` again."""
+    """Read any method's members, for prediction. They take rows in the shape of the training rows.
+
+    Args:
+        path: a run's `last.ckpt` or `normal.ckpt`, or a file that `ModelCheckpoint` wrote.
+        member: a function that makes your own module, if the members are such.
+    """
     saved = read_checkpoint(Path(path), "ensemble")
     if saved.get("custom_member") and member is None:
         raise RuleSplitError(
@@ -114,6 +109,7 @@ def read_checkpoint(path: Path, kind: str) -> dict[str, Any]:
         raise RuleSplitError(f"{path} is not a rulesplit checkpoint of {KINDS[kind]}")
     if (written := saved["format"]) not in range(1, FORMAT + 1):
         raise RuleSplitError(f"{path} has format {written}; this version reads up to {FORMAT}")
-    if (found := saved.get("kind", "ensemble")) != kind:
+    found = saved.get("kind", "ensemble")
+    if found != kind and not (kind == "ensemble" and "architecture" in saved):
         raise RuleSplitError(f"{path} holds {KINDS.get(found, repr(found))}, not {KINDS[kind]}")
     return saved

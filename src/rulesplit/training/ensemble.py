@@ -1,6 +1,7 @@
 """The one ensemble module. A method is a subclass that writes its own `training_step`."""
 
 import io
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -10,13 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from rulesplit.arrays import Floats
-from rulesplit.data.rows import RowsDataModule
+from rulesplit.data.rows import Part, RowsDataModule
+from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.nn.independence import local_mutual_information, mean_over_pairs, squared_cosines
 from rulesplit.nn.members import (
     ACTIVATIONS,
     Members,
     ModuleMembers,
+    OnTrunks,
     SharedTrunk,
     StackedLinear,
     StackedMLP,
@@ -26,12 +29,12 @@ from rulesplit.nn.targets import likelihood_for
 from rulesplit.seeds import derive_seed
 from rulesplit.training.migration import migrate_checkpoint
 from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule, is_ours
+from rulesplit.training.step import Batch, Ramp, Turn
 
 MEAN = "ensemble"  # the key of the members' mean prediction, beside those of `member_names`
-CHUNK = 1024  # rows scored at a time, which bounds memory
+CHUNK, MOST_VALUES = 1024, 2**22  # rows scored at a time, and the values in them or in probes
 
 MemberFactory = Callable[[], nn.Module]
-Terms = dict[str, Tensor]
 
 
 def member_names(count: int) -> list[str]:
@@ -39,48 +42,26 @@ def member_names(count: int) -> list[str]:
     return [f"member_{i + 1}" for i in range(count)]
 
 
-class Turn(int):
-    """The place of the member in training. A captured step has a graph for each."""
+class Answers(NamedTuple):
+    """What the members say of some rows."""
 
+    each: NDArray[Any]  # (N, M): places in `classes`, or numbers
+    probabilities: Floats  # (N, M, classes), and so empty for a number
 
-class Batch(NamedTuple):
-    """What a `training_step` gets. Rows are in the data's own units.
+    @property
+    def mean(self) -> NDArray[Any]:
+        """The answer (N,) of the members' mean probabilities, or their mean number."""
+        if self.probabilities.shape[2]:
+            return np.asarray(self.probabilities.mean(1).argmax(1))
+        return np.asarray(self.each.mean(1))
 
-    A captured step gets the numbers as tensors without axes.
-    """
+    @property
+    def by_name(self) -> dict[str, NDArray[Any]]:
+        return dict(zip(member_names(self.each.shape[1]), self.each.T, strict=True))
 
-    x: Tensor  # (B, D)
-    y: Tensor  # (B,)
-    rows: Tensor  # (B,), their places in the training set
-    probes: Tensor  # (P, D), points without a label
-    step: int
-    lam: float  # λ at this step
-    extras: dict[str, Any]  # what `Ensemble.extras` returned
-    turn: int  # 0, unless members train in turn
-
-
-class Ramp:
-    """A weight that rises from 0 between two fractions of training.
-
-    >>> [Ramp("lam", 2, [0.25, 0.75])(done) for done in (0.1, 0.5, 0.9)]
-    [0.0, 1.0, 2.0]
-    """
-
-    def __init__(self, name: str, weight: float, ramp: Sequence[float]) -> None:
-        self.weight, key = require_number(name, weight), f"{name.removesuffix('_weight')}_ramp"
-        bounds = [require_number(key, each) for each in ramp] if np.ndim(ramp) == 1 else []
-        if len(bounds) != 2 or not bounds[0] <= bounds[1] <= 1:
-            raise RuleSplitError(f"{key} must be [start, end] with 0 ≤ start ≤ end ≤ 1, got {ramp}")
-        self.start, self.end = bounds
-
-    def __call__(self, done: float) -> float:
-        if done >= self.end:
-            return self.weight
-        return (
-            0.0
-            if done <= self.start
-            else self.weight * ((done - self.start) / (self.end - self.start))
-        )
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Ensemble(ScheduledModule):
@@ -90,12 +71,16 @@ class Ensemble(ScheduledModule):
     `adapt_to` before training. A `training_step` must depend on its batch alone: it is also
     called outside training, to compare restarts.
 
+    With `tuned`, the members are heads on a pretrained image model. It holds the `encoder`'s
+    settings, the architecture of the `heads`, and whether each has one of its `copies`.
+
     >>> Ensemble(n_features=8, n_members=3)(torch.zeros(5, 8)).shape
     torch.Size([3, 5])
     """
 
     spread: Tensor | None
     unlabelled: Tensor | None
+    pool_places: Tensor | None
     remedy = "a lower learning_rate or lam"
     _all_vary = False
 
@@ -107,6 +92,8 @@ class Ensemble(ScheduledModule):
         *,
         n_members: int = 2,
         member: MemberFactory | None = None,
+        shape: Sequence[int] | None = None,
+        tuned: dict[str, Any] | None = None,
         layout: str = "stacked",
         wide: bool = False,
         decay: float = 5.0,
@@ -114,7 +101,7 @@ class Ensemble(ScheduledModule):
         activation: str = "quadratic",
         start: str = "columns",
         logits: int = 1,
-        rescale: bool = True,
+        rescale: bool | str = "auto",
         gradient_weights: str = "varying",
         steps: int = 3000,
         learning_rate: float = 1e-2,
@@ -133,11 +120,14 @@ class Ensemble(ScheduledModule):
         require_choice("activation", activation, tuple(ACTIVATIONS))
         require_choice("start", start, ("dense", "columns"))
         require_choice("logits", logits, (1, 2))
-        require_choice("rescale", rescale, (True, False))
+        require_choice("rescale", rescale, ("auto", True, False))
+        rescale = member is None if rescale == "auto" else bool(rescale)
+        self.shape, self.tuned = _shape(shape, n_features), tuned
         require_choice("gradient_weights", gradient_weights, ("varying", "spread", "equal"))
         self.n_features, self.classes, self.seed = n_features, list(classes), seed
         self.n_members = require_count("n_members", n_members)
-        self.lam, self.n_probes = Ramp("lam", lam, lam_ramp), require_count("probes", probes, 0)
+        self.lam, self._most_rows = Ramp("lam", lam, lam_ramp), max(2, MOST_VALUES // n_features)
+        self.n_probes = min(require_count("probes", probes, 0), self._most_rows)
         self.gradient_weights, self.custom_member = gradient_weights, member is not None
         self.architecture = {  # all that prediction needs, beside the weights
             **{"n_features": n_features, "classes": self.classes, "n_members": self.n_members},
@@ -148,6 +138,7 @@ class Ensemble(ScheduledModule):
                 "logits": logits,
             },
             **{"activation": activation, "rescale": rescale, "gradient_weights": gradient_weights},
+            **{"shape": list(self.shape), "tuned": tuned},
         }
         self.target, self.box = likelihood_for(len(classes)), Box(n_features, rescale)
         generator, outputs = torch.Generator(), self.target.outputs
@@ -161,14 +152,20 @@ class Ensemble(ScheduledModule):
 
         if member is None and layout == "separate":
             member = lambda: nn.Sequential(networks(1), nn.Flatten(0, 1))  # noqa: E731
-        self.members: Members = (
-            ModuleMembers((member() for _ in range(n_members)), outputs)
-            if member
-            else networks(n_members)
-        )
+        self.members: Members
+        if tuned:
+            heads = Ensemble(**tuned["heads"], member=member if self.custom_member else None)
+            count = n_members if tuned["copies"] or layout == "separate" else 1
+            trunks = (Pretrained(**tuned["encoder"]).trunk() for _ in range(count))
+            self.members = OnTrunks(trunks, heads.box, heads.members, n_members)
+        elif member:
+            self.members = ModuleMembers((member() for _ in range(n_members)), outputs)
+        else:
+            self.members = networks(n_members)
         by_spread = gradient_weights == "spread"
         self.register_buffer("spread", torch.ones(n_features) if by_spread else None)
         self.register_buffer("unlabelled", None, persistent=False)
+        self.register_buffer("pool_places", None, persistent=False)
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
@@ -182,7 +179,22 @@ class Ensemble(ScheduledModule):
     def is_built_in(self) -> bool:
         if self.custom_member and isinstance(self.members, ModuleMembers):
             return super().is_built_in and all(map(is_ours, self.members.each))
-        return super().is_built_in
+        return super().is_built_in and not self.tuned
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What a checkpoint needs beside the weights, for `load_ensemble`."""
+        hooks = "forward", "inputs"
+        own = any(getattr(type(self), name) is not getattr(Ensemble, name) for name in hooks)
+        return {
+            "method": f"{type(self).__module__}.{type(self).__qualname__}",
+            "architecture": self.architecture,
+            "custom_member": self.custom_member,
+            "custom_forward": own,
+        }
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint |= self.description
 
     def refuse_unused(self, **settings: float) -> None:
         """Raise an error for any of these settings that is not 0, as the method would ignore it."""
@@ -195,14 +207,16 @@ class Ensemble(ScheduledModule):
         self.box.fit(data.x, data.slack)
         if self.wide:
             self.box.standardise(data.x)
-        if self.start == "columns":
+        if self.start == "columns" and not self.tuned:
             self._start_on_columns(data)
-        self.n_labelled = len(data.x)
+        self.n_labelled = data.n_labelled
         self._all_vary = bool(self.box.varies.all())
         self.target.fit(torch.from_numpy(data.y))
         if self.spread is not None:
             self.spread.copy_(self.box.spread(data.x))
         self.unlabelled = None if data.unlabelled is None else torch.from_numpy(data.unlabelled)
+        if data.pool_places is not None:
+            self.pool_places = torch.from_numpy(data.pool_places)
 
     def _start_on_columns(self, data: RowsDataModule) -> None:
         generator = torch.Generator().manual_seed(derive_seed(self.seed, "columns"))
@@ -222,9 +236,12 @@ class Ensemble(ScheduledModule):
         return z
 
     def inputs(self, x: Tensor) -> Tensor:
-        """Rows as the members see them."""
-        scaled: Tensor = self.box(x)
-        return scaled.to(self.dtype)
+        """Rows as the members see them: flat for our networks, and else in their own shape."""
+        scaled: Tensor = self.box(x.flatten(1)).to(self.dtype)
+        return self._shaped(scaled) if self.custom_member or self.tuned else scaled
+
+    def _shaped(self, x: Tensor) -> Tensor:
+        return x if x.shape[1:] == self.shape else x.reshape(len(x), *self.shape)
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, and their gradients (M, B, D) in the scaled rows."""
@@ -262,11 +279,15 @@ class Ensemble(ScheduledModule):
 
     def probes(self, count: int, seed: int) -> Tensor:
         """Points away from the labelled rows: unlabelled rows if there are any, or of the box."""
+        return self._shaped(self.draw_probes(count, seed)[0])
+
+    def draw_probes(self, count: int, seed: int) -> tuple[Tensor, Tensor | None]:
+        """`probes`, flat, and their places if they are unlabelled rows."""
         generator = torch.Generator(self.device).manual_seed(seed % 2**32)
         if self.unlabelled is None:
-            return self.box.sample(count, generator)
+            return self.box.sample(count, generator), None
         rows = torch.randint(len(self.unlabelled), [count], generator=generator, device=self.device)
-        return self.unlabelled[rows]
+        return self.unlabelled[rows], rows if self.pool_places is None else self.pool_places[rows]
 
     def extras(self, step: int, probes: int) -> dict[str, Any]:
         """A hook for any further numbers and random draws that a step with so many probes needs.
@@ -276,31 +297,43 @@ class Ensemble(ScheduledModule):
         """
         return {}
 
-    def batch(self, rows: Sequence[Tensor], step: int, probes: Tensor | None = None) -> Batch:
-        """Labelled rows with their labels and places, and all else that this step reads."""
-        if probes is None:
-            probes = self.probes(self.n_probes, self.seed + step)
-        x, y, places = rows
+    def batch(self, rows: Sequence[Any], step: int) -> Batch:
+        """All that this step reads, from (x, y, places) and perhaps probes and their places."""
+        x, y, places, *drawn = rows
+        probes, probe_rows = drawn or self.draw_probes(self.n_probes, self.seed + step)
         lam, extras = self.lam(self.progress(step)), self.extras(step, len(probes))
-        return Batch(x, y, places, probes, step, lam, extras, Turn(step // self.steps))
+        points = self._shaped(x), y, places, self._shaped(probes), probe_rows
+        return Batch(*points, step, lam, extras, Turn(step // self.steps))
 
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
-        """Training rows are there already, and test rows go a chunk at a time."""
+        """Training rows are there already, and validation rows go a chunk at a time."""
         return self.batch(batch, self.global_step) if self.trainer.training else batch
 
-    def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
-        """Log each member's score on each true rule. Nothing in training reads these."""
-        x, labels = batch
-        predictions = dict(zip(member_names(self.n_members), self.predict(x).T, strict=True))
-        if len(labels) == 1:
-            predictions[MEAN] = self.predict_mean(x)
-        self.record(
-            {
-                f"rule_accuracy/{member}/{rule}": self.target.score(predicted, truth.numpy())
-                for member, predicted in predictions.items()
-                for rule, truth in labels.items()
-            }
-        )
+    def on_validation_start(self) -> None:
+        self._validated: list[tuple[Answers, NDArray[Any], float]] = []
+
+    def validation_step(self, batch: Part, batch_idx: int) -> None:
+        if batch.y is not None:
+            z = self._outputs(batch.x)
+            loss = self.target.loss(z, torch.from_numpy(batch.y).to(z.device)).mean(0).sum()
+            self._validated.append((self._answers(z), batch.y, float(loss)))
+
+    def on_validation_epoch_end(self) -> None:
+        """Log the validation scores, and those on each true rule, which no method reads."""
+        values, data = {}, getattr(self.trainer, "datamodule", None)
+        if self._validated:
+            parts, labels, losses = zip(*self._validated, strict=True)
+            answers, y = Answers.joined(parts), np.concatenate(labels)
+            values["val/loss"] = sum(losses) / len(y)
+            for name, predicted in (answers.by_name | {MEAN: answers.mean}).items():
+                values[f"val/accuracy/{name}"] = self.target.score(predicted, y)
+        if isinstance(data, RowsDataModule) and data.rules:
+            answers = self.answers(data.test_x)
+            mean = {MEAN: answers.mean} if len(data.rules) == 1 else {}
+            for name, predicted in (answers.by_name | mean).items():
+                for rule, truth in zip(data.rules, data.test_labels.T, strict=True):
+                    values[f"rule_accuracy/{name}/{rule}"] = self.target.score(predicted, truth)
+        self.record(values)
 
     def measures(self, batch: Batch) -> dict[str, Tensor | float]:
         cos2, information = self.dependence(batch.x).mean(0)
@@ -329,10 +362,17 @@ class Ensemble(ScheduledModule):
             x, lambda rows: self.target.probabilities(self(rows).double()).transpose(0, 1)
         )
 
-    def predict_mean(self, x: ArrayLike) -> NDArray[Any]:
-        """The answer (N,) of the members' mean probabilities, or their mean number."""
-        return np.asarray(
-            self.predict_proba(x).mean(1).argmax(1) if self.classes else self.predict(x).mean(1)
+    def answers(self, x: ArrayLike) -> Answers:
+        """The members' answers and probabilities, from one pass over the rows."""
+        return self._answers(self._outputs(x))
+
+    def _outputs(self, x: ArrayLike) -> Tensor:
+        return torch.from_numpy(self.log_odds(x)).transpose(0, 1).to(self.device)
+
+    def _answers(self, z: Tensor) -> Answers:
+        p = self.target.probabilities(z) if self.classes else z[..., None][..., :0]
+        return Answers(
+            self.target.predict(z).T.numpy(force=True), p.transpose(0, 1).numpy(force=True)
         )
 
     def dependence(self, x: ArrayLike) -> Floats:
@@ -347,11 +387,20 @@ class Ensemble(ScheduledModule):
     @torch.no_grad()
     def _in_chunks(self, x: ArrayLike, function: Callable[[Tensor], Tensor]) -> NDArray[Any]:
         rows = x if torch.is_tensor(x) else torch.from_numpy(np.require(x, float, ["C", "W"]))
-        if rows.shape[1:] != (self.n_features,):
-            shape = tuple(rows.shape)
-            raise RuleSplitError(f"expected rows of {self.n_features} columns, got shape {shape}")
+        given = tuple(rows.shape[1:])
+        flat = 1 in (len(given), len(self.shape)) and math.prod(given) == self.n_features
+        if not given or not (flat or given == self.shape):
+            wanted = f"{self.n_features} columns" if len(self.shape) == 1 else f"shape {self.shape}"
+            raise RuleSplitError(f"expected rows of {wanted}, got shape {tuple(rows.shape)}")
         if not len(rows):
             return np.empty((0, self.n_members))
-        return torch.cat(
-            [function(part.to(self.device)).cpu() for part in rows.split(CHUNK)]
-        ).numpy()
+        parts = self._shaped(rows).split(min(CHUNK, self._most_rows))
+        return torch.cat([function(part.to(self.device)).cpu() for part in parts]).numpy()
+
+
+def _shape(shape: Sequence[int] | None, n_features: int) -> tuple[int, ...]:
+    """A row's shape, in which one length may be given as −1."""
+    try:
+        return tuple(torch.empty(n_features, device="meta").view(shape or [-1]).shape)
+    except (RuntimeError, TypeError):
+        raise RuleSplitError(f"shape {shape} does not fit rows of {n_features} values") from None

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
@@ -18,11 +19,13 @@ from rulesplit.training.member_choice import suits_linear_heads
 from rulesplit.training.peers import RandomRestarts
 from rulesplit.training.runtime import Runtime
 
-JUDGING_ROWS = 4096
+JUDGING_ROWS, JUDGING_VALUES = 4096, 2**22
 
 
 class Method:
     """A subclass of `Ensemble` with its `settings`, and when to train it again from the start.
+
+    `prepare` may change each new ensemble before it trains.
 
     >>> data = RowsDataModule([[0.0], [1.0]], [0, 1])
     >>> Method(LocalIndependence, n_members=3, epochs=7).build(data).steps
@@ -36,9 +39,10 @@ class Method:
         attempts: int = 4,
         good_enough: float = 0.02,
         epochs: int | None = None,
+        prepare: Callable[[Any], None] | None = None,
         **settings: Any,
     ) -> None:
-        self.kind, self.settings = kind, settings
+        self.kind, self.settings, self.prepare = kind, settings, prepare
         self.attempts = require_count("attempts", attempts)
         self.good_enough = require_number("good_enough", good_enough)
         self.epochs = None if epochs is None else require_count("epochs", epochs)
@@ -51,7 +55,7 @@ class Method:
         wide = self.settings.get("wide", "auto")
         require_choice("wide", wide, ("auto", True, False))
         if wide == "auto":
-            open_choice = data.flat and self.settings.get("member") is None
+            open_choice = len(data.shape) == 1 and self.settings.get("member") is None
             chosen["wide"] = bool(data.encoder) or (
                 open_choice and suits_linear_heads(data.x, data.y, seed)
             )
@@ -66,25 +70,35 @@ class Method:
         settings, n_features = dict(self.for_data(data, seed).settings), data.x.shape[1]
         if self.epochs:
             settings["steps"] = self.epochs * data.steps_per_epoch
+        settings["shape"] = settings.get("shape") or data.shape
         if attempt % 2 == 0:
             settings["lam_ramp"] = 0, 0
         ensemble = self.kind(n_features=n_features, classes=data.classes, seed=seed, **settings)
         ensemble.adapt_to(data)
+        if self.prepare:
+            self.prepare(ensemble)
         if not ensemble.box.varies.any():
             raise RuleSplitError("every column is constant, so there is no rule to learn")
         try:
             ensemble.dependence(data.x[:2])  # this also gives lazy modules their weights
-        except (RuntimeError, TypeError) as error:
+        except RuleSplitError:
+            raise
+        except (RuntimeError, TypeError, ValueError, IndexError) as error:
+            rows = f"{n_features} columns"
+            if len(ensemble.shape) > 1:
+                rows = f"shape {ensemble.shape}, which model.shape=[-1] would flatten"
             raise RuleSplitError(
-                f"the member cannot be differentiated on rows of {n_features} columns: {error}"
+                f"the member cannot be differentiated on rows of {rows}: {error}"
             ) from error
         if not any(weights.requires_grad for weights in ensemble.parameters()):
             raise RuleSplitError("the member has no weights to train")
         return ensemble
 
     def changed(self, **changes: Any) -> "Method":
-        restarts = {"attempts": self.attempts, "good_enough": self.good_enough}
-        return Method(self.kind, **{**restarts, "epochs": self.epochs, **self.settings, **changes})
+        own = {
+            name: getattr(self, name) for name in ("attempts", "good_enough", "epochs", "prepare")
+        }
+        return Method(self.kind, **own | self.settings | changes)
 
     def normal(self, length: float = 1.0, **changes: Any) -> "Method":
         """One such network, trained once on the labels alone, for `length` times the `steps`."""
@@ -143,6 +157,11 @@ def fit_ensemble(
     return Fitted(ensembles[chosen], objectives, chosen, seconds, residuals[chosen], seen)
 
 
+def judging_rows(ensemble: Ensemble) -> int:
+    """How many rows or probes judge an ensemble. Large images allow few."""
+    return int(np.clip(JUDGING_VALUES // ensemble.n_features, 16, JUDGING_ROWS))
+
+
 def objective(
     ensemble: Ensemble, data: RowsDataModule, seed: int, count: int = JUDGING_ROWS
 ) -> tuple[float, float]:
@@ -152,10 +171,11 @@ def objective(
     of its loss that can fall to 0.
     """
     seed, last = derive_seed(seed, "judging"), ensemble.total_steps - 1
+    count = min(count, judging_rows(ensemble))
     rows = np.random.default_rng(seed).permutation(len(data.x))[:count]
     labelled = [torch.from_numpy(each) for each in (data.x[rows], data.y[rows], rows)]
-    probes = ensemble.probes(count if ensemble.n_probes else 0, seed)
-    terms = ensemble.training_step(ensemble.batch(labelled, last, probes), 0)
+    probes = ensemble.draw_probes(count if ensemble.n_probes else 0, seed)
+    terms = ensemble.training_step(ensemble.batch([*labelled, *probes], last), 0)
     loss = terms.get("loss") if isinstance(terms, dict) else terms
     if not torch.is_tensor(loss) or loss.numel() != 1 or not loss.requires_grad:
         raise RuleSplitError(

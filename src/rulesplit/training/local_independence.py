@@ -20,7 +20,8 @@ from rulesplit.nn.independence import (
     unevenness,
 )
 from rulesplit.nn.members import StackedLinear
-from rulesplit.training.ensemble import Batch, Ensemble, Ramp, Terms
+from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.step import Batch, Ramp, Terms
 from rulesplit.training.unmixing import unmix
 
 SPARSITY_RAMP = 0.4, 0.7  # any earlier, members drop columns whose rules they have yet to find
@@ -137,7 +138,7 @@ class LocalIndependence(Ensemble):
     def _terms_in_the_box(self, batch: Batch) -> tuple[Tensor, Terms]:
         """The outputs on the labelled rows, and the unweighted terms on those and on box points."""
         rows, points = len(batch.x), batch.extras["points"]
-        z, gradients = self.with_gradients(torch.cat([batch.x, points]))
+        z, gradients = self.with_gradients(torch.cat([batch.x.flatten(1), points]))
         cos2 = summed_cos2(gradients)
         terms = dict.fromkeys(BOX_TERMS, z.new_zeros(())) | {"penalty": cos2[:rows].mean()}
         if len(points):
@@ -171,7 +172,7 @@ class LocalIndependence(Ensemble):
         if not self._pushes:
             self.box_weight = 1.0
         elif self._weigh_box:
-            self.box_weight = 0.0 if self.wide else concentration(data.relevance)
+            self.box_weight = 0.0 if self.wide or self.tuned else concentration(data.relevance)
         self.decay_share = max(self.decay_share, 1 - self.box_weight)
         if self._unmixes:
             self.push.weight *= GENTLE
@@ -190,13 +191,14 @@ class LocalIndependence(Ensemble):
             unmix(z, data.y, pool).apply_to(self.members)
         return {"box_weight": self.box_weight}
 
-    def validation_step(self, batch: tuple[Tensor, dict[str, Tensor]], batch_idx: int) -> None:
-        """Score the members as they would be if training ended here, and so unmixed."""
-        data = getattr(self.trainer, "datamodule", None)
-        if not (self._unmixes and isinstance(data, RowsDataModule)):
-            super().validation_step(batch, batch_idx)
-            return
-        weights = deepcopy(self.members.state_dict())
-        self.finish(data)
-        super().validation_step(batch, batch_idx)
-        self.members.load_state_dict(weights)
+    def on_validation_start(self) -> None:
+        """Validate the members as they would be if training ended here, and so unmixed."""
+        super().on_validation_start()
+        self._mixed, data = None, getattr(self.trainer, "datamodule", None)
+        if self._unmixes and isinstance(data, RowsDataModule):
+            self._mixed = deepcopy(self.members.state_dict())
+            self.finish(data)
+
+    def on_validation_end(self) -> None:
+        if self._mixed:
+            self.members.load_state_dict(self._mixed)

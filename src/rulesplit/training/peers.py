@@ -8,8 +8,10 @@ from torch import Tensor
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_number, require_share
 from rulesplit.nn.independence import mean_mutual_information
+from rulesplit.nn.members import twice_differentiable
 from rulesplit.seeds import derive_seed
-from rulesplit.training.ensemble import Batch, Ensemble, Terms
+from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.step import Batch, Terms
 
 
 class RandomRestarts(Ensemble):
@@ -32,13 +34,14 @@ class Bagging(RandomRestarts):
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
         generator = torch.Generator().manual_seed(derive_seed(self.seed, "bootstrap"))
-        rows = len(data.x)
+        rows = data.n_labelled
         samples = torch.randint(rows, (self.n_members, rows), generator=generator)
         counts = torch.stack([sample.bincount(minlength=rows) for sample in samples])
         self.register_buffer("counts", counts.float(), persistent=False)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        fit = (self.target.loss(self(batch.x), batch.y) * self.counts[:, batch.rows]).mean(1).sum()
+        counts = self.counts[:, batch.rows % self.n_labelled]  # an endless loader counts on
+        fit = (self.target.loss(self(batch.x), batch.y) * counts).mean(1).sum()
         return {"loss": fit, self.target.loss_name: fit}
 
 
@@ -147,11 +150,12 @@ class AnotherExplanation(InTurn):
         turn, x = batch.turn, self.inputs(batch.x).detach().requires_grad_()
 
         def explain(member: int) -> tuple[Tensor, Tensor]:
-            z = self.members.one(member, x)[None]
+            with twice_differentiable():
+                z = self.members.one(member, x)[None]
             total = self.target.log_probabilities(z).sum()
-            return z, torch.autograd.grad(total, x, create_graph=member == turn)[0]
+            return z, torch.autograd.grad(total, x, create_graph=member == turn)[0].flatten(1)
 
-        marked = torch.zeros_like(x, dtype=torch.bool)
+        marked = torch.zeros_like(x.flatten(1), dtype=torch.bool)
         for earlier in range(turn):
             sizes = explain(earlier)[1].abs()
             marked |= sizes >= self.cutoff * sizes.amax(1, keepdim=True)

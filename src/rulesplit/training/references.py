@@ -7,17 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rulesplit.arrays import Floats, Ints
+from rulesplit.arrays import Ints
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_count, require_number
-from rulesplit.nn.members import ModuleMembers, StackedLinear, StackedMLP
-from rulesplit.training.ensemble import Batch, Ensemble, Terms
+from rulesplit.nn.members import Members, ModuleMembers, OnTrunks, StackedLinear, StackedMLP
+from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.peers import RandomRestarts
+from rulesplit.training.step import Batch, Terms
 
 REGRESSIONS = 20
 
 
-class Ceiling(RandomRestarts):
+class Ceiling(Ensemble):
     """Each member is trained on its own rule's true labels for all of the unlabelled rows.
 
     At a mix rate of one half those are unconfounded, so this shows the most that the inputs allow.
@@ -25,22 +26,18 @@ class Ceiling(RandomRestarts):
 
     pool_y: Tensor  # (rules, rows)
 
+    def __init__(self, lam: float = 0, probes: int = 512, **settings: Any) -> None:
+        super().__init__(lam=lam, probes=probes, **settings)
+        self.refuse_unused(lam=lam)
+
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
-        pool, known = _labelled_pool(self, data)
+        known = _true_labels(self, data)
         self.register_buffer("pool_y", torch.from_numpy(known.T.copy()), persistent=False)
-        self.n_labelled = len(pool)
-
-    def extras(self, step: int, probes: int) -> dict[str, Any]:
-        generator = torch.Generator(self.device).manual_seed((self.seed + step) % 2**32)
-        return {
-            "rows": torch.randint(self.n_labelled, [512], generator=generator, device=self.device)
-        }
+        self.n_labelled = len(known)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        assert self.unlabelled is not None
-        rows = batch.extras["rows"]
-        each = zip(self(self.unlabelled[rows]), self.pool_y[:, rows], strict=True)
+        each = zip(self(batch.probes), self.pool_y[:, batch.probe_rows], strict=True)
         fit = torch.stack([self.label_loss(z[None], y) for z, y in each]).sum()
         return {"loss": fit, "cross_entropy": fit}
 
@@ -64,16 +61,24 @@ class DFR(RandomRestarts):
 
     def adapt_to(self, data: RowsDataModule) -> None:
         super().adapt_to(data)
-        _labelled_pool(self, data)  # refuse unfit data before training
+        _true_labels(self, data)  # refuse unfit data before training
         self._last_layer(0, self.inputs(torch.from_numpy(data.x[:2])))
 
     @torch.no_grad()
     def finish(self, data: RowsDataModule) -> dict[str, float]:
         from sklearn.linear_model import LogisticRegression  # which is slow to import
 
-        (pool, known), rng = _labelled_pool(self, data), np.random.default_rng(self.seed)
+        known, rng = _true_labels(self, data), np.random.default_rng(self.seed)
+        # scikit-learn 1.8 replaced `penalty` by `l1_ratio`, which earlier versions ignore here.
+        l1 = (
+            {"penalty": "l1"}
+            if LogisticRegression().get_params().get("penalty") == "l2"
+            else {"l1_ratio": 1}
+        )
         new = _balanced(known, self.per_group, rng)
-        x = np.vstack([pool[new], data.x])  # the labelled rows add to the groups that agree
+        x = np.vstack(
+            [data.unlabelled_at(new), data.x]
+        )  # the labelled rows add to the groups that agree
         y = np.vstack([known[new], np.tile(data.y[:, None], self.n_members)])
         subsets = [_balanced(y, self.per_group, rng) for _ in range(REGRESSIONS)]
         for member, labels in enumerate(y.T):
@@ -83,7 +88,7 @@ class DFR(RandomRestarts):
             scaled, fits = (features - centre) / spread, []
             for rows, label in product(subsets, range(len(self.classes))[-len(weight) :]):
                 model = LogisticRegression(
-                    C=self.inverse_l1, solver="liblinear", random_state=0, l1_ratio=1
+                    C=self.inverse_l1, solver="liblinear", random_state=0, **l1
                 )
                 model.fit(scaled[rows], labels[rows] == label)
                 fits.append(np.r_[model.coef_[0], model.intercept_])
@@ -95,7 +100,10 @@ class DFR(RandomRestarts):
 
     def _last_layer(self, index: int, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A member's features (N, H), and views of the weights (K, H) and biases (K,) on them."""
-        members = self.members
+        members: Members = self.members
+        if isinstance(members, OnTrunks):
+            x = members.features(index, x)
+            members = members.heads
         if isinstance(members, StackedLinear):
             return x, members.weight[index], members.bias[index, :, 0]
         if type(members) is StackedMLP and members.logits != 2:
@@ -119,11 +127,11 @@ def _balanced(labels: Ints, per_group: int, rng: np.random.Generator) -> Ints:
     return np.concatenate([each[:per_group] for each in rows])
 
 
-def _labelled_pool(method: Ensemble, data: RowsDataModule) -> tuple[Floats, Ints]:
-    """The unlabelled rows, and each rule's true labels of them."""
+def _true_labels(method: Ensemble, data: RowsDataModule) -> Ints:
+    """Each rule's true labels of the unlabelled rows."""
     known = data.unlabelled_labels
     if data.unlabelled is None or known is None or known.shape[1] != method.n_members:
         raise RuleSplitError(
             f"{type(method).__name__} needs a member for each rule, and a benchmark with data.mix"
         )
-    return data.unlabelled, known
+    return known

@@ -31,7 +31,7 @@ from rulesplit.training.devices import choose_device, repeatable_convolutions, r
 from rulesplit.training.flags import obstacle_to_capture, require_honoured
 from rulesplit.training.history import History, Mirror
 from rulesplit.training.resume import AtomicIO, Checkpoints
-from rulesplit.training.scheduled import ScheduledModule, StepLogs
+from rulesplit.training.scheduled import Monitors, ScheduledModule, StepLogs
 
 _LOG_LEVELS = {
     "pytorch_lightning": logging.ERROR,
@@ -125,7 +125,7 @@ class Runtime:
     def fit(self, module: ScheduledModule, data: pl.LightningDataModule, stage: str) -> float:
         """Train one stage. Return the CPU seconds that earlier processes spent on it."""
         added = self.callbacks()
-        callbacks, strategy = [StepLogs(), *added], self._strategy(module, added)
+        callbacks, strategy = [StepLogs(), Monitors(), *added], self._strategy(module, added)
         if self.progress_bar:
             callbacks.append(_Progress(stage))
         saver = self.progress and Checkpoints(

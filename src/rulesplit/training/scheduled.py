@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,11 +11,18 @@ import torch
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
-from rulesplit.errors import DivergenceError, require_choice, require_count, require_number
+from rulesplit.errors import (
+    DivergenceError,
+    RuleSplitError,
+    require_choice,
+    require_count,
+    require_number,
+)
 from rulesplit.nn.optimizers import Adam, Muon
 
 MakeOptimizer = Callable[..., torch.optim.Optimizer]
 OPTIMIZERS: dict[str, MakeOptimizer] = {"adam": Adam, "muon": Muon}
+NO_VALIDATION = "there are no validation rows: set data.val_share, or give some"
 SCHEDULES = "one_cycle", "trapezoid", "constant"
 
 
@@ -95,6 +103,23 @@ class ScheduledModule(pl.LightningModule):
             raise DivergenceError(
                 f"the loss became non-finite (NaN or infinity) by step {step}; try {self.remedy}"
             )
+
+
+class Monitors(pl.Callback):
+    """Checks what other callbacks watch, just before they first look for it."""
+
+    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
+        for callback in () if trainer.sanity_checking else trainer.callbacks:
+            if not isinstance(key := getattr(callback, "monitor", None), str):
+                continue
+            if getattr(pl_module, "n_members", 0) == 1:  # the normal model is its only member
+                key = callback.monitor = re.sub(r"member_\d+", "member_1", key)
+            if key not in trainer.callback_metrics:
+                logged = ", ".join(k for k in trainer.callback_metrics if k.startswith("val/"))
+                raise RuleSplitError(
+                    f"{type(callback).__name__} watches {key}, which is not logged; "
+                    + (f"validation gives {logged}" if logged else NO_VALIDATION)
+                )
 
 
 class StepLogs(pl.Callback):

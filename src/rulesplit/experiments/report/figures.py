@@ -33,6 +33,8 @@ def _figures(run: Run, maps: Maps) -> Iterator[tuple[str, Figure]]:
         yield "factors", images.factors(run)
         if history := curves.read_history(run, "vae"):
             yield "vae_curves", curves.vae(run, history)
+    elif run.task == "colours":
+        yield "reading", images.reading(run, maps)
     elif run.task == "slack_pixels":
         yield "slack", images.slack(run, maps)
     if "counterfactuals" in maps:

@@ -73,6 +73,26 @@ def slack(run: Run, maps: Maps) -> Figure:
     return figure
 
 
+def reading(run: Run, maps: Maps) -> Figure:
+    """Digits in both colours, above each network's input gradient and probability of class 1."""
+    order, digits = network_order(run), maps["digits"]
+    figure, axes = panels(1 + len(order), len(digits), width=1.0, height=1.15, extra=1.6)
+    for ax, digit in zip(axes[0], digits, strict=True):
+        ax.imshow(np.dstack([*digit, np.zeros_like(digit[0])]))
+    for row, (model, index) in zip(axes[1:], order.items(), strict=True):
+        swayed = f"{label(model)}\n{maps['swayed'][index]:.0%} of answers\nfollow the colour"
+        row[0].set_ylabel(swayed, rotation=0, ha="right", va="center")
+        panel = zip(row, digits, maps["gradients"][index], maps["class_1"][index], strict=True)
+        for ax, digit, gradient, probability in panel:
+            on_ink = gradient[digit.sum((1, 2)).argmax()]
+            limit = np.abs(on_ink).max() or 1
+            ax.imshow(on_ink, cmap="RdBu_r", vmin=-limit, vmax=limit)
+            ax.set_title(f"{probability:.2f}", fontsize=9)
+    for ax in axes.flat:
+        ax.set(xticks=[], yticks=[])
+    return figure
+
+
 def disagreements(maps: Maps) -> Figure:
     """A row of images for each set of answers that the members give."""
     rows = [maps[f"shown_{index}"] for index in range(len(maps["shown"]))]

@@ -19,6 +19,8 @@ from rulesplit.pages.templates import REPORT, render
 
 CAPTIONS = {
     "disagreements": "Images on which the members are surest of different classes.",
+    "reading": "Test digits in both colours. Below each are a network's probability that it is 5 "
+    "or more, and its gradient in the digit's own channel: more ink raises it on red pixels.",
     "data": "Training rows (red is class 1) lie where all rules agree. Lines are the true "
     "boundaries; where a plane has two, f1 is black and f2 green.",
     "log_odds": "Each network's log-odds over the whole domain, with its accuracy on each rule.",

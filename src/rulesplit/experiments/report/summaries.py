@@ -2,6 +2,7 @@
 
 import csv
 import io
+from typing import Any
 
 from rulesplit.experiments.folder import Run
 from rulesplit.experiments.report.groups import Group, OverSeeds
@@ -28,8 +29,12 @@ def group_label(group: Group, model: str) -> str:
 
 def model_order(run: Run) -> list[str]:
     """The normal model, then members in the order of their rules, then everything else."""
-    matched = [member for member in run.metrics["matched"].values() if member]
-    return list(dict.fromkeys(["normal", *matched, *run.metrics["accuracy"]]))
+    return _in_order(run.metrics)
+
+
+def _in_order(scores: dict[str, Any]) -> list[str]:
+    matched = [member for member in scores["matched"].values() if member]
+    return list(dict.fromkeys(["normal", *matched, *scores["accuracy"]]))
 
 
 def published_text(value: float) -> str:
@@ -76,38 +81,49 @@ def summary_csv(groups: list[Group]) -> str:
 
 
 def run_text(run: Run) -> str:
-    """The model × rule table of one run, for a terminal. A star marks each rule's member."""
-    metrics = run.metrics
-    widths = {rule: max(7, len(rule)) for rule in metrics["recovery"]}
-    lines = [f"{'':20}{'train':>7} " + "".join(f"{rule:>{n}} " for rule, n in widths.items())]
-    for model in model_order(run):
-        cells = "".join(
-            f"{value:{widths[rule]}.3f}{'*' if metrics['matched'][rule] == model else ' '}"
-            for rule, value in metrics["accuracy"][model].items()
-        )
-        lines.append(f"{label(model):20}{metrics['train_accuracy'][model]:7.3f} {cells}")
-    if metrics["matched"]:
-        lines.append(f"* {marked(run)}")
-    for rule, value in metrics.get("worst_group", {}).items():
-        normal = metrics["worst_group_accuracy"]["normal"][rule]
+    """One run's table, remarks and warnings, for a terminal."""
+    return "\n".join([scores_text(run.metrics), *remarks(run.metrics), *warnings(run)])
+
+
+def scores_text(scores: dict[str, Any]) -> str:
+    """A model × rule table, in which a star marks each rule's member, and the worst groups."""
+    fits = {name: scores[key] for name in ("train", "val") if (key := f"{name}_accuracy") in scores}
+    widths = {rule: max(7, len(rule)) for rule in scores["recovery"]}
+    heads = [f"{name:>{width}} " for name, width in dict.fromkeys(fits, 7).items()]
+    heads += [f"{rule:>{width}} " for rule, width in widths.items()]
+    lines = [" " * 20 + "".join(heads)]
+    for model in _in_order(scores):
+        cells = [f"{each[model]:7.3f} " if model in each else " " * 8 for each in fits.values()]
+        cells += [
+            f"{value:{widths[rule]}.3f}{'*' if scores['matched'][rule] == model else ' '}"
+            for rule, value in scores["accuracy"][model].items()
+        ]
+        lines.append(f"{label(model):20}{''.join(cells)}")
+    if scores["matched"]:
+        lines.append(f"* {marked(scores)}")
+    for rule, value in scores.get("worst_group", {}).items():
+        normal = scores["worst_group_accuracy"]["normal"][rule]
         lines.append(f"Worst group on {rule}: {value or 0:.3f}; the normal model has {normal:.3f}")
-    return "\n".join(line.rstrip() for line in [*lines, *remarks(run), *warnings(run)])
+    return "\n".join(line.rstrip() for line in lines)
 
 
-def marked(run: Run) -> str:
-    """What the marked cells of a run's table are."""
-    if run.has_one_label:
+def marked(scores: dict[str, Any]) -> str:
+    """What the marked cells of a table are."""
+    if "ensemble" in scores["accuracy"]:
         return "the members' mean, which is the result where there is one column of labels"
     return "the member matched to that rule"
 
 
-def remarks(run: Run) -> list[str]:
+def remarks(metrics: dict[str, Any]) -> list[str]:
     """Sentences on a run's AUC, its members, what parted them, and how far they disagree."""
-    metrics, lines = run.metrics, []
+    lines = []
     if (auc := metrics.get("auc", {})).get("ensemble") is not None:
         lines.append(f"AUC is {auc['ensemble']:.3f}; the normal model has {auc['normal']:.3f}.")
     if "members" in metrics:
         lines.append(f"The members are {metrics['members']}.")
+    if frozen := metrics.get("frozen", {}).get("recovery"):
+        listed = ", ".join(f"{value or 0:.3f} on {rule}" for rule, value in frozen.items())
+        lines.append(f"On frozen features, their heads had {listed}.")
     if metrics.get("box_weight") == 0:
         lines.append("They were parted on the unlabelled rows alone, with cos² off.")
     if "mix_rate" in metrics:

@@ -1,0 +1,5 @@
+# A copy of the pretrained model for each member.
+defaults:
+  - trunk
+
+copies: true
