@@ -25,7 +25,7 @@ def breast_cancer() -> tuple[pd.DataFrame, pd.Series]:
 def boston(path: str) -> tuple[pd.DataFrame, pd.Series]:
     file = open_table(Path(path), ["medv"])
     names = [name for name in file.cells if not name.startswith("Unnamed")]  # a saved index
-    table = file.take(dict.fromkeys([*names, "medv"], "number"))
+    table = file.learn(dict.fromkeys([*names, "medv"], "number"))[1]
     table = table.apply(lambda cells: Column(cells.name).encode(cells))
     if table["medv"].isna().any():
         raise ValueError("medv has a missing value")

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rulesplit.encoders.image_files import DamagedImageError, image_header, read_image
+from rulesplit.encoders.image_files import DamagedImageError, Tone, image_header, read_image
 from rulesplit.errors import RuleSplitError
+from rulesplit.tables.listings import list_folder
 
 GREY = np.add.outer(np.arange(0, 192, 8), np.arange(0, 64, 2)).astype(np.uint8)  # 24 × 32
 CLEAN = Image.fromarray(GREY).convert("RGB")
@@ -44,6 +45,7 @@ def test_a_damaged_image_is_named(tmp_path, kept):
         read_image(path)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [10_000, 60_000])
 def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path, side):
     CLEAN.save(path := tmp_path / "huge.png")
@@ -53,3 +55,46 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path, side):
     path.write_bytes(content)
     with pytest.raises(RuleSplitError, match="which is the limit"):
         read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "saved"),
+    [
+        ("png", lambda grey: grey.astype(np.uint16) * 16),
+        ("tif", lambda grey: grey.astype(np.float32) * 0.8 + 20),
+        ("tif", lambda grey: grey.astype(np.float32) / 255),
+        ("png", lambda grey: np.dstack([np.full_like(grey, 255)] * 3 + [grey])),
+        ("pgm", lambda grey: grey),
+    ],
+)
+def test_a_set_is_scaled_alike_so_that_a_dark_image_stays_dark(tmp_path, suffix, saved):
+    bright = np.linspace(0, 255, 64).astype(np.uint8).reshape(8, 8)
+    images = {tmp_path / f"a.{suffix}": bright, tmp_path / f"b.{suffix}": bright // 4}
+    for path, grey in images.items():
+        Image.fromarray(saved(grey)).save(path)
+    tone = Tone.of(list(images))
+    for path, grey in images.items():
+        assert np.abs(np.asarray(read_image(path, tone=tone), int)[..., 0] - grey).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("files", "labels"),
+    [
+        ("test/1.png train/a/1.png train/b/1.pgm val/a/1.png", [None, "a", "b", "a"]),
+        ("all/seg_test/b/1.png all/seg_train/a/1.png", ["b", "a"]),
+        ("car/red/1.png train/red/1.png", ["car", "train"]),
+        ("test/1.png train/1.png", ["test", "train"]),
+    ],
+)
+def test_classes_are_found_below_the_splits(tmp_path, files, labels):
+    for path in (tmp_path / name for name in files.split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert list_folder(tmp_path).rows["label"].tolist() == labels
+
+
+def test_a_class_with_no_readable_image_is_named(tmp_path):
+    for name in ("a/1.png", "b/1.dcm"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    assert list_folder(tmp_path).notes[0].startswith("“b” is left out")

@@ -94,9 +94,9 @@ def test_format_1_predicts_as_before_and_saving_it_again_cleans_it(tmp_path):
     old = STORED / "model1_classes"
     rows, expected = pd.read_csv(old / "rows.csv"), pd.read_csv(old / "probabilities.csv")
     load_model(old).save(tmp_path / "new")
-    for folder in (old, tmp_path / "new"):
+    for folder, rare in ((old, "odd"), (tmp_path / "new", "(rare class 1)")):
         model = load_model(folder)
-        assert model.rare_classes_.tolist() == ["odd"]
+        assert model.rare_classes_.tolist() == [rare]
         assert model.predict_rules_proba(rows).reshape(20, -1) == pytest.approx(
             expected.to_numpy(), abs=1e-9
         )

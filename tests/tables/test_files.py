@@ -34,7 +34,7 @@ EXPECTED = {
 
 def read(path, decimal=None, **hints):
     file = open_table(path, ["label"], Hints(decimal=decimal, **hints))
-    table = file.take(dict.fromkeys(file.cells) | {"label": "label"})
+    table = file.learn(dict.fromkeys(file.cells) | {"label": "label"})[1]
     assert table.index.tolist() == list(range(1, len(table) + 1))
     return table.astype(object).where(table.notna(), None).to_dict("list")
 
@@ -112,7 +112,7 @@ def test_an_ambiguous_number_is_settled_by_other_columns_or_by_the_user(saved):
     [("2/1/24 1:30 PM", "mdy"), ("01-02-2024 13:30:00", "dmy"), ("2024-02-01T14:30+01:00", None)],
 )
 def test_a_date_with_a_time(text, order):
-    [date] = CellReader(".", date_order=order).read(pd.Series([text], dtype=TEXT))
+    [date] = CellReader(order=order).learn(pd.Series([text], dtype=TEXT))[1]
     assert date == pd.Timestamp("2024-02-01 13:30")
 
 
@@ -125,7 +125,7 @@ def test_codes_stay_text_and_another_encoding_can_be_named(saved):
 @given(st.lists(st.floats(-1e15, 1e15), min_size=1, max_size=5), st.sampled_from(".,"))
 def test_any_float_comes_back_exactly(values, mark):
     cells = pd.Series([repr(value).replace(".", mark) for value in values], dtype=TEXT)
-    assert np.array_equal(CellReader(mark).read(cells), values)
+    assert np.array_equal(CellReader(mark).learn(cells, "number")[1], values)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def read(content, name="t.csv", **hints):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     file = open_table(Path(name), ["y"], Hints(**hints))
-    table = file.take({name: None for name in file.cells if name not in file.index})
+    _, table = file.learn({name: None for name in file.cells if name not in file.index})
     return table.astype(object).where(table.notna(), None).to_dict("list"), " ".join(file.notes)
 
 
@@ -100,7 +100,7 @@ def test_these_read_like_the_plain_file(content):
     assert read(content)[0] == VALUES
 
 
-@pytest.mark.parametrize("last", ["66,Total,132", "66,,132", "5.5,Mean,11"])
+@pytest.mark.parametrize("last", ["66,Total,132", "66,,132", "Mean,,11"])
 def test_a_total_is_no_row_wherever_its_word_stands(last):
     body = "x,shop,y\n" + "".join(f"{i},a,{2 * i}\n" for i in range(12))
     values, notes = read(f"{body}{last}\n")
@@ -175,7 +175,7 @@ def test_a_stray_cell_never_changes_a_columns_type_in_silence():
 
     with pytest.raises(RuleSplitError, match=r"row 1 has 'about 7\.5'.*--missing"):
         read(table(["about 7.5", *np.arange(14) / 4]))
-    with pytest.raises(RuleSplitError, match="holds dates, but row 3 has 'soon'"):
+    with pytest.raises(RuleSplitError, match=r"takes dates.*, but row 3 has 'soon'"):
         read(table(["2024-01-01", "2024-01-02", "soon"]))
     assert "categories, because row 4 has 'many'" in read(table([1, 2, 2, "many"]))[1]
     assert "categories, because row 3 has 'maybe'" in read(table([True, False, "maybe"]))[1]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from rulesplit import RuleSplitClassifier
-from rulesplit.tables.kinds import describe_columns
+from rulesplit.tables.fields import Schema
 from rulesplit.tables.schema import Column
 from rulesplit.tables.sizes import require_size
 
@@ -30,7 +30,7 @@ WHOLE = RNG.choice(10**6, 60, replace=False)
         (
             "x",
             [f"Person {i} of the first sixty" for i in range(60)],
-            "category",
+            "text",
             "an identifier or free text",
         ),
         ("x", RNG.permutation(60), "number", "an identifier"),
@@ -42,7 +42,7 @@ WHOLE = RNG.choice(10**6, 60, replace=False)
 def test_kinds_and_columns_set_aside(name, cells, kind, aside):
     table = pd.DataFrame({name: cells, "other": NUMBERS[::-1]})
     model = RuleSplitClassifier(random_state=0).fit(table, table.other > 0)
-    assert (describe_columns(table)[0].kind, model.set_aside_.get(name, "")) == (kind, aside)
+    assert (Schema.learn(table)[0].fields[0].kind, model.set_aside_.get(name, "")) == (kind, aside)
 
 
 def test_a_slip_in_a_numeric_column_is_named():

@@ -10,7 +10,7 @@ import pandas as pd
 from rulesplit.arrays import Flags, Floats
 from rulesplit.data.arrays import file_source
 from rulesplit.data.rows import RowsDataModule
-from rulesplit.encoders.tables import numeric_features
+from rulesplit.encoders.tables import TableFeatures
 from rulesplit.errors import RuleSplitError, require_number, require_text
 from rulesplit.seeds import derive_seed
 from rulesplit.tables.labels import is_numeric, plain_labels
@@ -59,7 +59,7 @@ class TableDataModule(RowsDataModule):
         named["rules"] = named["rules"] or named["target"]
         roles = Roles.of(file, ignore=ignore, **named)
         target, rules, groups = roles.target, list(roles.rules), list(roles.groups)
-        table = replace(file, cells=dict(file.cells)).take(roles.annotations)
+        table = replace(file, cells=dict(file.cells)).learn(roles.annotations)[1]
         inputs = self.read_inputs(file, roles.inputs(file))
 
         labelled = table[target].notna().to_numpy()
@@ -101,11 +101,13 @@ class TableDataModule(RowsDataModule):
     def read_inputs(self, file: TableFile, kinds: dict[str, str | None]) -> pd.DataFrame:
         if not kinds:
             raise RuleSplitError("the table has no column left to predict from")
-        return file.take(kinds)
+        self.schema, inputs = file.learn(kinds)
+        return inputs
 
     def encode(self, inputs: pd.DataFrame, train: Flags) -> Floats:
-        x, self.features = numeric_features(inputs, train)
-        return x
+        self.table_features = TableFeatures.learn(self.schema, inputs, train)
+        self.features = self.table_features.names
+        return self.table_features.encode(inputs)
 
 
 def _in_split(cells: pd.Series, split: str) -> Flags:

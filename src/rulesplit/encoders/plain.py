@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from rulesplit.arrays import Ints
-from rulesplit.encoders.image_files import image_header, read_image
+from rulesplit.encoders.image_files import Tone, image_header, read_image
+from rulesplit.tables.privacy import redacted
 
 WORKING_SIZE = 256, 256  # larger images are shrunk to this first
 _CORNERS = {
@@ -23,10 +24,10 @@ _CORNERS = {
 }
 
 
-def image_columns(path: Path) -> tuple[dict[str, Any], str]:
+def image_columns(path: Path, tone: Tone) -> tuple[dict[str, Any], str]:
     """Return an image's statistics, in pixels or from 0 to 255, and a hash to find duplicates."""
     width, height, kind = image_header(path)
-    image = read_image(path, WORKING_SIZE)
+    image = read_image(path, WORKING_SIZE, tone)
     image.thumbnail(WORKING_SIZE)
     pixels = np.asarray(image)
     red, green, blue = planes = np.moveaxis(pixels, 2, 0).astype(np.float32)
@@ -97,7 +98,7 @@ def telling_words(texts: Sequence[str], y: Ints) -> tuple[str, ...]:
     sizes = np.bincount(y)
     counts: list[Counter[str]] = [Counter() for _ in sizes]
     for text, label in zip(texts, y, strict=True):
-        counts[label].update(words_of(text))
+        counts[label].update(words_of(redacted(text)))
     words = sorted(w for w, n in sum(counts, Counter[str]()).items() if FEWEST_TEXTS <= n < len(y))
     if not words:
         return ()

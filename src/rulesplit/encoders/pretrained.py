@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from tqdm import tqdm
 
 from rulesplit.encoders.cache import Embeddings, cached_features
 from rulesplit.encoders.hub import ModelFiles, find_model
-from rulesplit.encoders.image_files import image_header, read_image
+from rulesplit.encoders.image_files import Tone, image_header, read_image
 from rulesplit.errors import RuleSplitError, require_count, require_text
 
 if TYPE_CHECKING:
@@ -39,14 +40,16 @@ def digest(item: Item) -> str:
     return hashlib.sha256(repr(np.shape(item)).encode() + content).hexdigest()[:32]
 
 
-def picture(item: Any, at_least: tuple[int, int] | None = None) -> Image.Image:
-    return read_image(item, at_least) if isinstance(item, Path) else Image.fromarray(item)
+def picture(
+    item: Any, at_least: tuple[int, int] | None = None, tone: Tone | None = None
+) -> Image.Image:
+    return read_image(item, at_least, tone) if isinstance(item, Path) else Image.fromarray(item)
 
 
-def pixels(item: Any, size: Sequence[int]) -> NDArray[np.uint8]:
+def pixels(item: Any, size: Sequence[int], tone: Tone | None = None) -> NDArray[np.uint8]:
     """An image as bytes (height, width, 3). It is not cropped, so that its corners are seen."""
     across = size[1], size[0]
-    return np.array(picture(item, across).resize(across, Image.Resampling.BILINEAR))
+    return np.array(picture(item, across, tone).resize(across, Image.Resampling.BILINEAR))
 
 
 class Pretrained:
@@ -58,6 +61,7 @@ class Pretrained:
         size: the [height, width] that images are resized to. By default it has the images' usual
             shape, and from 96 pixels a side up to the model's own size.
         prefix: text to put before each text. By default, what the model was trained with.
+        tone: how deep and transparent images are read. By default it is learned from the items.
         cache: a folder for features. By default, $RULESPLIT_CACHE or the user's cache folder.
         threads: for torch on the CPU. By default, as many as it has.
     """
@@ -72,6 +76,7 @@ class Pretrained:
         device: str = "cpu",
         threads: int | None = None,
         prefix: str | None = None,
+        tone: Tone | None = None,
     ) -> None:
         for key, value in {"name": name, "revision": revision, "cache": cache}.items():
             if value is not None:
@@ -83,7 +88,7 @@ class Pretrained:
         self.batch_size = require_count("encoder.batch_size", batch_size)
         folder = cache or os.environ.get("RULESPLIT_CACHE")
         self.cache = Path(folder).expanduser() if folder else user_cache_path("rulesplit")
-        self.kind, self.prefix = "", prefix
+        self.kind, self.prefix, self.tone = "", prefix, tone
 
     def settle(self, items: Sequence[Item]) -> dict[str, Any]:
         """Choose defaults that suit these items. Return the settings that fix the features."""
@@ -95,6 +100,7 @@ class Pretrained:
                 self.size = self._usual_size(items)
             if self.prefix is None:
                 self.prefix = files.prefix
+            self.tone = self.tone or Tone.of([item for item in items if isinstance(item, Path)])
         settled = {"name": self.name, "revision": self.revision, "size": self.size}
         return settled | {"prefix": self.prefix}
 
@@ -109,7 +115,14 @@ class Pretrained:
         self.settle(items)
         # A GPU rounds differently, and a seed should give one result whatever ran before.
         identity = json.dumps(
-            [VERSION, self.revision, self.size, self.prefix, self.device]
+            [
+                VERSION,
+                self.revision,
+                self.size,
+                self.prefix,
+                self.device,
+                astuple(self.tone or Tone()),
+            ]
         ).encode()
         folder = self.cache / "features" / hashlib.sha256(identity).hexdigest()[:16]
         keys = keys or list(map(digest, items))
@@ -148,7 +161,11 @@ class Pretrained:
 
         def prepare(place: int) -> Any:
             item = items[place]
-            return f"{self.prefix}{item}" if self.kind == "texts" else pixels(item, self.size or ())
+            return (
+                f"{self.prefix}{item}"
+                if self.kind == "texts"
+                else pixels(item, self.size or (), self.tone)
+            )
 
         size = self.batch_size
         with ThreadPoolExecutor(min(size, os.cpu_count() or 1)) as threads:

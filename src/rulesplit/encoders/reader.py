@@ -1,17 +1,17 @@
 """From images or texts to the table that a fitted model's rules read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from rulesplit.encoders.image_files import DamagedImageError
+from rulesplit.encoders.image_files import DamagedImageError, Tone
 from rulesplit.encoders.plain import image_columns, text_columns
 from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.listings import Listing, plain_text
+from rulesplit.tables.listings import Listing, lost_classes, plain_text
 
 NAMED = 10  # the most damaged files that the notes name
 
@@ -24,12 +24,14 @@ class ItemReader:
         column: the column of the user's table that lists the items, or None for a folder.
         words: the words that each have a `has_word_` column.
         encoder: the encoder's name, revision and size, if the rules read its features.
+        tone: how deep and transparent images are read.
     """
 
     kind: str
     column: str | None
     words: tuple[str, ...] = ()
     encoder: dict[str, Any] | None = None
+    tone: Tone = field(default_factory=Tone)
 
     def table(self, items: Sequence[Any], device: str = "cpu") -> pd.DataFrame:
         """Compute the rules' inputs, with a row for each path or text."""
@@ -41,10 +43,12 @@ class ItemReader:
             raise RuleSplitError(f"this model reads {self.kind}: give a list of paths or strings")
         items = list(map(Path if self.kind == "images" else str, items))
         if self.encoder:
-            return feature_table(Pretrained(**self.encoder, device=device).encode(items))
+            return feature_table(
+                Pretrained(**self.encoder, device=device, tone=self.tone).encode(items)
+            )
         if self.kind == "texts":
             return text_columns(items, self.words)
-        return pd.DataFrame([image_columns(path)[0] for path in items])
+        return pd.DataFrame([image_columns(path, self.tone)[0] for path in items])
 
 
 def feature_table(features: Any) -> pd.DataFrame:
@@ -52,12 +56,12 @@ def feature_table(features: Any) -> pd.DataFrame:
     return pd.DataFrame(features, columns=names, copy=False)
 
 
-def readable(listing: Listing) -> tuple[Listing, pd.DataFrame]:
+def readable(listing: Listing, tone: Tone) -> tuple[Listing, pd.DataFrame]:
     """Drop damaged images. Return the listing, with `content` hashes, and the plain columns."""
     rows, kept, contents, damaged = [], [], [], []
     for place, path in enumerate(listing.items):
         try:
-            row, content = image_columns(path)
+            row, content = image_columns(path, tone)
         except DamagedImageError:
             damaged.append(plain_text(str(path)))
             continue
@@ -70,4 +74,6 @@ def readable(listing: Listing) -> tuple[Listing, pd.DataFrame]:
     if not kept:
         raise RuleSplitError(f"every image is damaged, such as {damaged[0]}")
     table = listing.rows.iloc[kept].assign(content=contents)
-    return Listing(table, listing.notes + notes), pd.DataFrame(rows)
+    return Listing(table, listing.notes + notes + lost_classes(listing.rows, table)), pd.DataFrame(
+        rows
+    )

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.errors import RuleSplitError
+from rulesplit.tables.fields import Schema
 from rulesplit.tables.kinds import describe_columns, merge_one_hots
+from rulesplit.tables.privacy import CROWD, NAMES_PEOPLE, is_personal
 from rulesplit.tables.schema import Column, as_text, encode
 from rulesplit.tables.sizes import FEWEST_ROWS, MOST_COLUMNS, require_size
-from rulesplit.tables.summary import CROWD
 
 MANY = 20  # distinct values, above which a column may be an id and not a category
 MOST_LEVELS = 250
@@ -48,14 +51,30 @@ def table_columns(table: pd.DataFrame) -> list[Column]:
         raise RuleSplitError(f"{error}; correct that, or leave the column out") from None
 
 
-def with_common_levels(column: Column, table: pd.DataFrame, prefix: int | None = None) -> Column:
-    """Keep only a category's frequent levels. The rare ones are pooled into one."""
-    if column.kind != "category" or column.parts:
+def with_common_levels(
+    column: Column, table: pd.DataFrame, prefix: int | None = None, people: Ints | None = None
+) -> Column:
+    """Keep only the levels of a category that many people share. The others are pooled.
+
+    `people` says whose each row is. By default each row is another person's, unless the column's
+    name or values show that it tells people apart.
+    """
+    fewest = np.clip(len(table) // 15, 2, CROWD)
+    if column.parts:  # the last level stands for rows in which none is on
+        common = (column.read(table) == len(column.parts)).sum() >= fewest
+        return column if common else replace(column, levels=column.levels[: len(column.parts)])
+    if column.kind != "category":
         return column
-    counts = table[column.name].value_counts()
-    counts = counts.groupby([as_text(value)[:prefix] for value in counts.index]).sum()
-    common = counts[counts >= np.clip(len(table) // 15, 1, CROWD)].nlargest(MOST_LEVELS)
-    return replace(column, levels=tuple(sorted(common.index)), prefix=prefix)
+    positions, found = pd.factorize(table[column.name])
+    values = np.array([as_text(value) for value in found.tolist()], object)
+    named = len(values) > CROWD and NAMES_PEOPLE.fullmatch(str(column.name))
+    if named or any(map(is_personal, values[:CROWD])):
+        people = positions
+    people = np.arange(len(table)) if people is None else people
+    levels = np.array([value[:prefix] for value in values], object)[positions[positions >= 0]]
+    counts = pd.Series(people[positions >= 0]).groupby(levels).nunique()
+    kept = counts[counts >= fewest].nlargest(MOST_LEVELS).index
+    return replace(column, levels=tuple(sorted(filterfalse(is_personal, kept))), prefix=prefix)
 
 
 def with_best_prefix(
@@ -99,29 +118,69 @@ def identifies(column: Column, codes: Floats, places: Ints, rows: int) -> bool:
     return bool(counts_up and distinct[0] in (0, 1))
 
 
-def numeric_features(table: pd.DataFrame, train: Flags) -> tuple[Floats, list[str]]:
-    """Inputs for a network, and their names. Only the `train` rows decide how they are made.
+@dataclass(frozen=True)
+class TableFeatures:
+    """How a table becomes a network's inputs. It can be stored, and applied to a new table.
 
-    A category gives 0 or 1 for each common level. A missing number is the median, with a flag.
-    Columns that number or name individuals are left out.
+    A category gives 0 or 1 for each common level. A missing number is the median, with a flag if
+    training had gaps. Columns that number or name individuals are left out.
 
-    >>> table = pd.DataFrame({"dose": [1, 3, None], "ward": ["east", "west", "east"]})
-    >>> numeric_features(table, np.ones(3, bool))[1]
-    ['dose', 'dose is missing', 'ward=east', 'ward=west']
+    >>> schema, table = Schema.learn(pd.DataFrame({"dose": [1, 3, None, 2], "ward": [*"abab"]}))
+    >>> features = TableFeatures.learn(schema, table, np.ones(4, bool))
+    >>> TableFeatures.from_json(features.to_json()).names
+    ['dose', 'dose is missing', 'ward=a', 'ward=b']
     """
-    features: dict[str, Floats | Flags] = {}
-    for column in describe_columns(table):
-        if identifies(column, column.read(table), np.arange(len(table)), len(table)):
-            continue
-        column = with_common_levels(column, table[train])
-        codes = column.read(table)
-        if column.kind == "category":
-            features |= {f"{column.name}={v}": codes == i for i, v in enumerate(column.levels)}
-        elif not (gaps := np.isnan(codes))[train].all():
-            features[str(column.name)] = np.where(gaps, np.nanmedian(codes[train]), codes)
-            if gaps[train].any():
-                features[f"{column.name} is missing"] = gaps
-        require_size(len(table), min(len(features), MOST_COLUMNS))
-    if not features:
-        raise RuleSplitError("every column is empty or names individuals, so there is no input")
-    return np.stack(list(features.values()), axis=1, dtype=float), list(features)
+
+    schema: Schema
+    levels: dict[str, list[str]]
+    medians: dict[str, float]
+    flagged: list[str]
+
+    @classmethod
+    def learn(cls, schema: Schema, table: pd.DataFrame, train: Flags) -> "TableFeatures":
+        """Decide from the `train` rows of the values that `schema` has read."""
+        levels, medians, flagged, rows = {}, {}, [], np.arange(len(table))
+        for column in describe_columns(table):
+            name, codes = str(column.name), column.read(table)
+            if identifies(column, codes, rows, len(table)) or np.isnan(codes[train]).all():
+                continue
+            if column.kind != "category":
+                medians[name] = float(np.nanmedian(codes[train]))
+                flagged += [name] if np.isnan(codes[train]).any() else []
+            elif common := with_common_levels(column, table[train]).levels:
+                levels[name] = list(common)
+        if not levels and not medians:
+            raise RuleSplitError("every column is empty or names individuals, so there is no input")
+        return cls(schema.only([*levels, *medians]), levels, medians, flagged)
+
+    @property
+    def names(self) -> list[str]:
+        names = []
+        for name in map(str, self.schema.kinds):
+            if name in self.levels:
+                names += [f"{name}={level}" for level in self.levels[name]]
+            else:
+                names += [name, f"{name} is missing"] if name in self.flagged else [name]
+        return names
+
+    def encode(self, table: pd.DataFrame) -> Floats:
+        """The inputs (rows, names), from values that `schema` has read."""
+        require_size(len(table), min(len(self.names), MOST_COLUMNS))
+        inputs: list[Floats | Flags] = []
+        for name, kind in self.schema.kinds.items():
+            if levels := self.levels.get(str(name)):
+                codes = Column(name, "category", tuple(levels)).read(table)
+                inputs += [codes == i for i in range(len(levels))]
+            else:
+                gaps = np.isnan(codes := Column(name, kind).read(table))
+                inputs.append(np.where(gaps, self.medians[str(name)], codes))
+                inputs += [gaps] if name in self.flagged else []
+        return np.stack(inputs, axis=1, dtype=float)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"schema": self.schema.to_json()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "TableFeatures":
+        parts = stored["levels"], stored["medians"], stored["flagged"]
+        return cls(Schema.from_json(stored["schema"]), *parts)

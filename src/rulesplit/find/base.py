@@ -1,7 +1,7 @@
 """The base of the classifier and the regressor: fitting, saving, selecting and monitoring."""
 
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -15,17 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from rulesplit.arrays import Flags, Floats
 from rulesplit.errors import RuleSplitError, require_count, require_number
-from rulesplit.files import write_folder
 from rulesplit.find.act.monitor import Monitoring, monitor
 from rulesplit.find.describe.feature_rules import find_hidden_rules, with_new_labels
 from rulesplit.find.describe.findings import Findings, Rule
 from rulesplit.find.describe.next_rows import Examples
 from rulesplit.find.describe.table_rules import find_rules
-from rulesplit.find.folder import model_files
+from rulesplit.find.folder import Saved, model_files
+from rulesplit.find.report.sheets import write_results
 from rulesplit.find.search.folds import FOLDS
 from rulesplit.find.search.run import Settings
 from rulesplit.find.search.sample import FEWEST_UNLABELLED
 from rulesplit.find.search.targets import Classes, Target, read_labels
+from rulesplit.tables.cells import CellReader
+from rulesplit.tables.fields import Schema
 from rulesplit.tables.frames import as_pandas, as_table
 from rulesplit.tables.schema import Name
 from rulesplit.tables.sizes import require_size
@@ -65,13 +67,17 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
         check_consistent_length(table, labels, groups)
         name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else "y"
+        while name in table.columns:
+            name += "_"
+        schema, table = Schema.learn(table)
         if unlabelled is not None:
-            table = _with_unlabelled(table, as_table(unlabelled))
+            table = _with_unlabelled(table, as_table(unlabelled), schema)
             if groups is not None:
                 groups = np.r_[
                     np.ravel(np.asarray(groups, object)), [None] * (len(table) - len(labels))
                 ]
-        self.search(table, np.arange(len(table)) < len(labels), labels, name, groups)
+        schema = schema.with_target(pd.Series(labels, name=name))
+        self.search(table, schema, np.arange(len(table)) < len(labels), labels, name, groups)
         if isinstance(target := self.findings_.rule_set.target, Classes) and target.rare:
             listed = ", ".join(map(repr, target.rare))
             warnings.warn(
@@ -82,6 +88,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
     def search(
         self,
         table: pd.DataFrame,
+        schema: Schema,
         labelled: NDArray[np.bool_],
         labels: NDArray[Any],
         name: str,
@@ -90,15 +97,13 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         features: bool = False,
         suspect_from: float = np.inf,
     ) -> Self:
-        """Fit on a table in which only the `labelled` rows have a label, given in `labels`.
+        """Fit on values that `schema` has read. Only the `labelled` rows have one of the `labels`.
 
         `features` says that the columns are an encoder's output, so that none means anything alone.
         """
         settings = replace(self._settings(table), suspect_from=suspect_from)
         y = np.full(len(table), np.nan)
         target, y[labelled], shares = self._target(labels)
-        while name in table.columns:
-            name += "_"
         group = None
         if groups is not None:  # a row with no group is one of its own
             group = pd.factorize(np.ravel(np.asarray(groups, object)))[0]
@@ -122,9 +127,8 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         rng = np.random.default_rng(settings.seed)
         parts = rng.permutation(np.flatnonzero(~np.isnan(y))), np.flatnonzero(~labelled)
         rows = np.concatenate([part[:SHOWN_ROWS] for part in parts])
-        return self.adopt(
-            replace(findings, names=tuple(table.columns)), Examples(table.iloc[rows], y[rows])
-        )
+        findings = replace(findings, names=tuple(table.columns))
+        return self.adopt(findings, schema, Examples(table.iloc[rows], y[rows]))
 
     def select(
         self, rule: Rule | int, X: ArrayLike | None = None, y: ArrayLike | None = None
@@ -138,30 +142,27 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "findings_")
         findings = self.findings_.only(self.findings_.member(rule))
         if X is not None or y is not None:
-            check_consistent_length(table := self._named(X), labels := pd.Series(as_pandas(y)))
+            table = self._values(X, [self.findings_.member(rule)])
+            check_consistent_length(table, labels := pd.Series(as_pandas(y)))
             findings = with_new_labels(
                 findings, table, read_labels(labels, findings.rule_set.target)
             )
         own = [name for column in findings.rule_set.columns for name in column.names]
         one: Self = clone(self).set_params(n_rules=1, columns=own, keep=own)
-        return one.adopt(findings)
+        return one.adopt(findings, self.schema_)
 
     def monitor(self, X: ArrayLike, by: Name | ArrayLike | None = None) -> Monitoring:
         """Whether the rules agree on new rows as they did in cross-validation. It needs no labels.
 
         `by` is a column of X, or a value for each row, that divides the rows into periods.
         """
-        table = self._named(X)
+        check_is_fitted(self, "findings_")
+        table, periods = self._values(X, self.findings_.compared), None
         if isinstance(by, str | int) and by not in table:
             raise RuleSplitError(f"by names an unknown column: {by!r}")
-        periods = (
-            None
-            if by is None
-            else table[by]
-            if isinstance(by, str | int)
-            else pd.Series(as_pandas(by))
-        )
-        check_consistent_length(table, periods)
+        if by is not None:
+            cells = table[by] if isinstance(by, str | int) else pd.Series(as_pandas(by))
+            check_consistent_length(table, periods := CellReader().learn(cells)[1])
         result = monitor(self.findings_, table, periods)
         if result.alarm is None:
             warnings.warn(f"the monitor has no verdict: {result.reason}", stacklevel=2)
@@ -171,8 +172,9 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         """Write the folder that `rulesplit find` writes: the model, its report and rows to label.
 
         The report shows some rows, unless the model has been loaded or copied since it was fitted.
+        A sheet into which labels have been typed is never replaced.
         """
-        write_folder(Path(folder), self.files(), overwrite)
+        write_results(Path(folder), self.files(), overwrite, self.findings_.target)
 
     def files(self, source: str = "", notes: Sequence[str] = ()) -> dict[str, bytes]:
         """Return the content of each file that `save` writes, by file name."""
@@ -183,8 +185,9 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         parameters["columns"] = None if self.columns is None else _listed(self.columns)
         if not isinstance(self.random_state, int | np.integer):
             parameters["random_state"] = None
-        pages = page_files(self.findings_, self._examples, source, notes, self.n_rules != "auto")
-        return pages | model_files(self.findings_, parameters)
+        saved = Saved(self.findings_, self.schema_, parameters).shareable()
+        pages = page_files(saved.findings, self._examples, source, notes, self.n_rules != "auto")
+        return pages | model_files(saved)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the training rows that the report shows out of pickles and copies."""
@@ -195,9 +198,10 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def adopt(self, findings: Findings, examples: Examples | None = None) -> Self:
+    def adopt(self, findings: Findings, schema: Schema, examples: Examples | None = None) -> Self:
         """Set the fitted attributes from `findings`, and keep `examples` for the report."""
-        self._examples = examples
+        read = (name for column in findings.rule_set.columns for name in column.names)
+        self.schema_, self._examples = schema.only([*read, findings.target]), examples
         self.findings_, self.signal_ = findings, findings.signal
         self.rules_, self.n_rules_ = list(findings.rules), len(findings.rules)
         self.partial_rules_, self.ordinary_ = list(findings.partial), findings.normal
@@ -212,9 +216,8 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
         return self
 
-    def _named(self, X: Any) -> pd.DataFrame:
-        """Convert X to a table with the column names that were seen in training."""
-        check_is_fitted(self, "findings_")
+    def _values(self, X: Any, members: Iterable[int]) -> pd.DataFrame:
+        """X under training's column names, with those that `members` use read by the schema."""
         findings = self.findings_
         if findings.items and not isinstance(X, pd.DataFrame):
             return findings.items.table(X)
@@ -240,15 +243,15 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
                     stacklevel=5,
                 )
             table = table.set_axis(names, axis=1)
-        return table
+        return Saved(findings, self.schema_, {}).inputs(members).read(table)
 
     def _predictions(self, X: ArrayLike, deciding: bool) -> Floats:
         """Predict (rows, members, learned classes) with the rules, or the `deciding` members."""
-        table, findings = self._named(X), self.findings_
+        check_is_fitted(self, "findings_")
+        findings = self.findings_
         members = findings.deciding if deciding or not self.n_rules_ else range(self.n_rules_)
-        return findings.rule_set.predict_table(table, members)[
-            :, : None if deciding else self.n_rules_
-        ]
+        predictions = findings.rule_set.predict_table(self._values(X, members), members)
+        return predictions[:, : None if deciding else self.n_rules_]
 
     def _target(self, labels: NDArray[Any]) -> tuple[Target, Floats, Floats]:
         """Return the target's description, the encoded labels, and the class priors to use."""
@@ -274,14 +277,15 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         return Settings(wanted, self.tolerance, _listed(self.keep), seed=seed, **more)
 
 
-def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     if not isinstance(more.columns[0], str) and more.shape[1] == table.shape[1]:
         more = more.set_axis(table.columns, axis=1)
     if absent := [name for name in table.columns if name not in more.columns]:
         raise RuleSplitError(
             f"unlabelled lacks the column {absent[0]!r}, or has other columns than X"
         )
-    return pd.concat([table, more[table.columns]], ignore_index=table.index.isin(more.index).any())
+    more = schema.read(more[table.columns])
+    return pd.concat([table, more], ignore_index=table.index.isin(more.index).any())
 
 
 def _like_features(table: pd.DataFrame, y: Floats, labelled: Flags, seed: int) -> bool:

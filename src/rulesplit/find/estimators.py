@@ -20,6 +20,7 @@ from rulesplit.find.search.rule_set import Network
 from rulesplit.find.search.run import Settings
 from rulesplit.find.search.sharing import Training
 from rulesplit.find.search.targets import Classes, Number, Target
+from rulesplit.tables.fields import Schema
 from rulesplit.tables.labels import as_numbers, number_classes
 from rulesplit.tables.schema import Name
 from rulesplit.training.devices import DEVICES, choose_device
@@ -122,12 +123,12 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
         probabilities[..., ~np.isin(self.classes_, self.rare_classes_)] = predictions
         return probabilities
 
-    def adopt(self, findings: Findings, examples: Examples | None = None) -> Self:
+    def adopt(self, findings: Findings, schema: Schema, examples: Examples | None = None) -> Self:
         target = findings.rule_set.target
         assert isinstance(target, Classes)
         self.classes_ = np.array(target.labels)
         self.rare_classes_ = self.classes_[~np.array(target.learned)]
-        return super().adopt(findings, examples)
+        return super().adopt(findings, schema, examples)
 
     def _target(self, labels: NDArray[Any]) -> tuple[Target, Floats, Floats]:
         y, classes = number_classes(labels)
@@ -207,7 +208,7 @@ class RuleSplitRegressor(RegressorMixin, RuleSplit):  # type: ignore[misc]
 
 def load_model(folder: str | Path) -> RuleSplitClassifier | RuleSplitRegressor:
     """The fitted estimator in a folder that `rulesplit find` or `save` wrote."""
-    findings, parameters = read_folder(Path(folder))
+    findings, schema, parameters = read_folder(Path(folder))
     if isinstance(findings.rule_set.target, Classes):
-        return RuleSplitClassifier(**parameters).adopt(findings)
-    return RuleSplitRegressor(**parameters).adopt(findings)
+        return RuleSplitClassifier(**parameters).adopt(findings, schema)
+    return RuleSplitRegressor(**parameters).adopt(findings, schema)

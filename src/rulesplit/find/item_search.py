@@ -1,5 +1,6 @@
 """`find` on images or texts: search simple statistics for shortcuts, then an encoder's features."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from rulesplit.arrays import Ints
+from rulesplit.encoders.image_files import Tone
 from rulesplit.encoders.plain import telling_words, text_columns
 from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.encoders.reader import ItemReader, feature_table, readable
@@ -18,6 +20,7 @@ from rulesplit.find.base import RandomState
 from rulesplit.find.describe.next_rows import Examples
 from rulesplit.find.estimators import RuleSplitClassifier
 from rulesplit.find.search.sample import FEWEST_UNLABELLED
+from rulesplit.tables.fields import Schema
 from rulesplit.tables.labels import known_labels
 from rulesplit.tables.listings import Listing
 from rulesplit.tables.summary import CROWD
@@ -30,15 +33,19 @@ def search_items(
     model: RuleSplitClassifier,
     listing: Listing,
     reader: ItemReader,
-    target: str,
+    schema: Schema,
     encoder_name: str | None,
     progress: Callable[[str], None],
 ) -> list[str]:
-    """Fit `model`, and return notes. The encoder is used if it is named, or items lack a label."""
-    plain = None
+    """Fit `model`, and return notes. `schema` is the target's.
+
+    The encoder is used if it is named, or items lack a label.
+    """
+    plain, target = None, str(schema.fields[0].name)
     if reader.kind == "images":
         progress("Reading the images")
-        listing, plain = readable(listing)
+        reader = replace(reader, tone=Tone.of(listing.items))
+        listing, plain = readable(listing, reader.tone)
     else:
         content = [" ".join(text.casefold().split()) for text in listing.items]
         listing = Listing(listing.rows.assign(content=content), listing.notes)
@@ -52,10 +59,16 @@ def search_items(
         reader = replace(reader, words=telling_words(texts, pd.factorize(labels)[0]))
     table = text_columns(items, reader.words) if plain is None else plain.iloc[kept]
     table = table.set_axis(rows.index)
+    counts = ", ".join(
+        f"“{label}” ({n:,})" for label, n in sorted(Counter(labels).items()) if n >= CROWD
+    )
+    notes.insert(0, f"The classes are {counts}.")
+    if plain is not None:  # a network cannot see names, and they may be people's
+        notes += _name_notes(table.pop("name")[labelled], labels)
 
     encoder, by_plain = None, None
     if encoder_name or (~labelled).sum() >= FEWEST_UNLABELLED:
-        encoder = Pretrained(encoder_name, device=device_or_cpu(model.device))
+        encoder = Pretrained(encoder_name, device=device_or_cpu(model.device), tone=reader.tone)
         reader = replace(
             reader, encoder=encoder.settle(items)
         )  # a wrong name fails before the work
@@ -64,6 +77,7 @@ def search_items(
         own = None if groups is None else groups[labelled]
         by_plain = searcher.search(
             table[labelled],
+            schema,
             labelled[labelled],
             labels,
             target,
@@ -82,7 +96,7 @@ def search_items(
         progress(f"Encoding {len(items):,} {reader.kind} with {encoder.name}")
         table = feature_table(encoder.encode(items)).set_axis(rows.index)
         model.set_params(keep=()).search(
-            table, labelled, labels, target, groups, progress, features=True
+            table, schema, labelled, labels, target, groups, progress, features=True
         )
     findings = replace(
         model.findings_,
@@ -91,8 +105,17 @@ def search_items(
         plain=by_plain if encoder else None,
         suspects=suspects,
     )
-    model.adopt(findings, Examples(table, np.where(labelled, 0.0, np.nan), items, encoder))
+    model.adopt(findings, schema, Examples(table, np.where(labelled, 0.0, np.nan), items, encoder))
     return listing.notes + notes
+
+
+def _name_notes(patterns: pd.Series, labels: NDArray[Any]) -> list[str]:
+    """Say if the files' names, without their digits, tell the classes apart."""
+    counts = pd.crosstab(patterns.to_numpy(), labels)
+    told = counts[counts.sum(axis=1) >= CROWD].max(axis=1).sum() / len(labels)
+    if told < (GIVEN_AWAY + counts.sum().max() / len(labels) * (1 - GIVEN_AWAY)):
+        return []
+    return [f"The files' names give the class of {told:.0%}, so the classes may differ in source."]
 
 
 def _usual_values(cells: pd.Series, labels: NDArray[Any]) -> str:
@@ -102,7 +125,7 @@ def _usual_values(cells: pd.Series, labels: NDArray[Any]) -> str:
     'always 1,024 for “ill”; mostly 300 to 304 for “well”'
     """
     parts = []
-    for label, own in list(cells.groupby(labels))[:6]:
+    for label, own in [each for each in cells.groupby(labels) if len(each[1]) >= CROWD][:6]:
         counts = own.value_counts()
         value, share = counts.index[0], counts.iloc[0] / len(own)
         if own.dtype.kind in "iuf" and share < 0.8:

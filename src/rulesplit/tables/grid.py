@@ -10,13 +10,18 @@ import pandas as pd
 
 from rulesplit.arrays import Ints
 from rulesplit.errors import RuleSplitError
+from rulesplit.tables.cells import NO_VALUE
 from rulesplit.tables.sizes import require_size
 from rulesplit.tables.spelling import name_key, tidy
 
 HEAD = 100  # lines in which the header is looked for
 SEPARATORS = ",;\t|"
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,eE+-]*")
-SUMMARY = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean):?")
+TOTAL = r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totaal|totale):?"
+SUMMARY = re.compile(rf"(?i){TOTAL}|(average|mean):?")
+NOTE = re.compile(rf"(?i){TOTAL}$|(notes?|sources?): ")
+UNIT = re.compile(r"[(\[]\D.*[)\]]|[-–$€£¥%]")
+MEASURE = re.compile(r"[\W\d]*\d[\W\deETZ]*")  # a number or a date, however it is spelled
 
 Row = Sequence[str]
 
@@ -86,14 +91,18 @@ def find_table(grid: Grid, expected: Collection[str], header: bool) -> tuple[dic
         return found
 
     every = range(cells.shape[1])
-    drop("Empty rows, skipped", where_all(every, lambda text, i: text == ""))
+    # Among several columns an empty row is padding. Alone, "" is how a missing cell is written.
+    alone = len(every) == 1
+    blank = where_all(every, lambda text, i: text == "")
+    drop(
+        "Empty rows, skipped",
+        blank[(cells[0].take(blank) != "").to_numpy(bool)] if alone else blank,
+    )
     counts["Empty rows, skipped"] += grid.empty
-    if header:
-        drop(
-            "Repeats of the header, skipped",
-            where_all(every, lambda text, i: text == head[start][i].strip()),
-        )
-    if header and len(rows) > 1 and _units(cells.iloc[rows[0]].dropna()):
+    if header and not alone:
+        repeats = where_all(every, lambda text, i: text == head[start][i].strip())
+        drop("Repeats of the header, skipped", repeats)
+    if header and len(rows) > 1 and _units(_filled(cells, rows[0]), cells.take(rows[1:HEAD])):
         drop("Lines of units under the header, skipped", rows[:1])
     drop("Totals and notes under the table, skipped", _footer(cells, rows))
     if not header:
@@ -159,34 +168,54 @@ def _like_data(row: Row, below: Sequence[Row]) -> bool:
     return (any(numbers) and numbers == usual) or all(cell in others for cell, others in columns)
 
 
-def _units(row: pd.Series) -> bool:
-    """Whether all that a row holds is words in brackets, such as (kg), or dashes."""
-    filled = [cell.strip() for cell in row if cell.strip()]
-    return all(re.fullmatch(r"[(\[]\D.*[)\]]|[-–]", cell) for cell in filled)
+def _filled(cells: pd.DataFrame, row: int) -> dict[int, str]:
+    texts = cells.iloc[row].dropna().str.strip()
+    return dict(texts[texts != ""].items())
+
+
+def _measured(column: pd.Series) -> bool:
+    """Whether a column holds numbers or dates."""
+    cells = [cell for cell in column.dropna().str.strip() if cell not in NO_VALUE]
+    return sum(bool(MEASURE.fullmatch(cell)) for cell in cells) > 0.9 * len(cells)
+
+
+def _misfit(text: str, column: pd.Series) -> bool:
+    """Whether this cannot be data: words in a column that holds numbers or dates."""
+    return text not in NO_VALUE and not MEASURE.fullmatch(text) and _measured(column)
+
+
+def _units(filled: dict[int, str], below: pd.DataFrame) -> bool:
+    """Whether a line has only units such as (kg) or $ over numbers, or dashes beside gaps."""
+    if not all(map(UNIT.fullmatch, filled.values())):
+        return False
+    spare = len(filled) < below.shape[1]
+    return any(_misfit(t, below[i]) or (spare and _measured(below[i])) for i, t in filled.items())
 
 
 def _footer(cells: pd.DataFrame, rows: Ints) -> Ints:
-    """The last rows, as far as each is a line of text, has a word like Total, or sums a column."""
-    count = 0
+    """The last lines, as far as each is a note or a total that cannot be a row."""
+    count, usual = 0, cells.take(rows[: min(HEAD, (len(rows) + 1) // 2)])
     for row in reversed(rows[1:][-HEAD:]):
-        filled, above = (
-            cells.iloc[row].dropna().loc[lambda c: c.str.strip() != ""],
-            cells.iloc[rows[0] : row],
+        filled = _filled(cells, row)
+        named = [i for i, text in filled.items() if SUMMARY.fullmatch(text)]
+        total = any(_misfit(filled[i], usual[i]) for i in named) or (
+            (named or len(filled) < cells.shape[1])
+            and any(_sums(cells[i].iloc[rows[0] : row], filled[i]) for i in list(filled)[-2:])
         )
-        lone = len(filled) == 1 and cells.shape[1] > 2
-        words = [
-            i
-            for i, text in filled.str.strip().items()
-            if SUMMARY.fullmatch(text) or (lone and not text.isalnum() and not NUMBER.match(text))
-        ]
-        sums = len(filled) < cells.shape[1] and any(
-            _sums(above[i], text) for i, text in filled[-2:].items()
-        )
-        # A word that its column has elsewhere too is an ordinary value.
-        if not (sums or any(not (above[i] == filled[i]).any() for i in words)):
+        if not (total or _is_note(filled, cells.iloc[row].count(), usual)):
             break
         count += 1
     return rows[len(rows) - count :]
+
+
+def _is_note(filled: dict[int, str], width: int, usual: pd.DataFrame) -> bool:
+    """Whether a line has one cell only, with words that its column could not hold."""
+    if len(filled) != 1 or usual.shape[1] <= 2:
+        return False
+    [(i, text)] = filled.items()
+    longest = max(usual[i].dropna().str.count(" "), default=0)
+    prose = width < usual.shape[1] and (text.count(" ") > 2 * longest or text == "```")
+    return bool(prose or NOTE.match(text) or _misfit(text, usual[i]))
 
 
 def _sums(above: pd.Series, text: str) -> bool:

@@ -1,71 +1,42 @@
 """What kind of thing each column of a table holds, and which columns form a one-hot set."""
 
-from numbers import Real
-
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_hashable
 
 from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.schema import Column, as_text, holds_dates, holds_durations
+from rulesplit.tables.schema import Column, as_text
 
-ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
-MEASURED = 10  # more different numbers than this are measurements, not the codes of categories
+KINDS = {
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "empty"], "number"),
+    **dict.fromkeys(["datetime64", "datetime", "date"], "date"),
+    **dict.fromkeys(["timedelta64", "timedelta"], "duration"),
+    "boolean": "flag",
+}
+
+
+def kind_of_values(cells: pd.Series) -> str:
+    """A column's kind by the type of its values alone. Any text is a category here."""
+    held = infer_dtype(cells.dropna() if cells.dtype == object else cells)
+    if held == "complex":
+        raise RuleSplitError(f"Complex data not supported, as in column {cells.name!r}")
+    if held.startswith("mixed") and not all(map(is_hashable, cells)):
+        raise TypeError(
+            f"a cell of column {cells.name!r} is no single value: "
+            "argument must be a string or a number"
+        )
+    return KINDS.get(held, "category")
 
 
 def describe_columns(table: pd.DataFrame) -> list[Column]:
-    """Each column's kind, and the levels of categories."""
-    return [_describe(table[name]) for name in table.columns]
-
-
-def _describe(cells: pd.Series) -> Column:
-    name, present = cells.name, cells.dropna()
-    if cells.dtype == object:
-        present = present.infer_objects()
-    if present.dtype.kind in "iuf":
-        return Column(name)
-    if present.dtype.kind == "c":
-        raise RuleSplitError(f"Complex data not supported, as in column {name!r}")
-    try:
-        values = pd.Series(present.unique())
-    except TypeError:
-        raise TypeError(
-            f"a cell of column {name!r} is no single value: argument must be a string or a number"
-        ) from None
-
-    if not len(values):
-        return Column(name)
-    if holds_dates(present) or _spells_dates(values):
-        return Column(name, "date")
-    if holds_durations(present):
-        return Column(name, "duration")
-    if present.dtype.kind == "b":
-        return Column(name, "flag")
-    if _measured(present, values):
-        return Column(name)
-    return Column(name, "category", tuple(sorted(set(map(as_text, values)))))
-
-
-def looks_measured(parsed: pd.Series) -> bool:
-    """Whether distinct values, of which the NaN ones were no numbers, are meant as numbers."""
-    return bool(parsed.count() > MEASURED and parsed.count() > 0.8 * len(parsed))
-
-
-def _spells_dates(values: pd.Series) -> bool:
-    text = pd.api.types.infer_dtype(values) == "string"
-    return text and bool(values.str.fullmatch(ISO_DATE).all())
-
-
-def _measured(cells: pd.Series, values: pd.Series) -> bool:
-    """Whether a column of text or objects is one of numbers, perhaps with a slip in it."""
-    if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.CategoricalDtype):
-        return False
-    if cells.dtype == object and all(isinstance(value, Real) for value in values):
-        return True
-    some = values.iloc[:10_000].astype(str)
-    if some.str.match(r"0\d").any():  # a postcode, say
-        return False
-    return looks_measured(pd.to_numeric(some, errors="coerce"))
+    """The kind of each column of values, and the levels of categories."""
+    columns = []
+    for name, cells in table.items():
+        kind = kind_of_values(cells)
+        levels = map(as_text, cells.dropna().unique().tolist()) if kind == "category" else ()
+        columns.append(Column(name, kind, tuple(sorted(set(levels)))))
+    return columns
 
 
 FEWEST_ROWS = 10

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.schema import as_text
-from rulesplit.tables.sizes import FEWEST_ROWS, MOST_CLASSES
+from rulesplit.tables.sizes import FEWEST_ROWS, MOST_CLASSES, WHOLE_CLASSES
 
 FEWEST_IN_A_CLASS = 5
 
@@ -74,7 +74,7 @@ def is_numeric(labels: pd.Series) -> bool:
     (False, True)
     """
     kind = labels.dtype.kind
-    return kind == "f" or (kind in "iu" and labels.nunique() > MOST_CLASSES)
+    return kind == "f" or (kind in "iu" and labels.nunique() > WHOLE_CLASSES)
 
 
 def known_labels(labels: pd.Series, numeric: bool | None = None) -> tuple[pd.Series, bool]:

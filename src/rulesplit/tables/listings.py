@@ -1,9 +1,11 @@
 """A user's images or texts with their labels, from a folder or from a column of a table."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,11 @@ import pandas as pd
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.reading import TableFile
 
-SUFFIXES = ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"
+# Pillow knows these, but only by their headers or by starting an outside program.
+UNREAD_FORMATS = "EPS", "WMF", "MPEG", "BUFR", "GRIB", "HDF5", "IPTC"
+SPLIT = re.compile(
+    r"(?i)(.*[\W_])?(train(ing)?|val(id(ation)?)?|dev|eval|test(ing)?)([\W_]?(set|data))?"
+)
 MOST_ITEMS = 200_000
 FILE, LABEL = "file", "label"  # the columns that stand for a folder's files and subfolders
 _CLUTTER = "thumbs.db", "desktop.ini", "__macosx", "@eadir"
@@ -37,55 +43,72 @@ class Listing:
         return list(self.rows["item"])
 
 
+@cache
+def image_formats() -> dict[str, str]:
+    """Each suffix of an image file that Pillow can open, with its format."""
+    from PIL import Image  # which tables do without
+
+    known = Image.registered_extensions().items()
+    return {s: name for s, name in known if name in Image.OPEN and name not in UNREAD_FORMATS}
+
+
 def is_images(path: Path) -> bool:
     """Whether it is an image, or a folder that is no partitioned table."""
     if path.is_dir():
         return not any(next(path.rglob(pattern), None) for pattern in ("*.parquet", "*.pq"))
-    return path.suffix.lower() in SUFFIXES
+    return path.suffix.lower() not in (".csv", "") and path.suffix.lower() in image_formats()
 
 
 def list_folder(folder: Path, without: Collection[Path] = ()) -> Listing:
-    """Every image below `folder`. Its label is the subfolder that it is in, if any."""
+    """Every image below `folder`. Its label is its subfolder, below any train, val and test."""
     if not folder.exists():
         raise RuleSplitError(f"nothing is at {folder}")
-    found, strays, seen = (
-        [folder] if folder.is_file() else [],
-        list[Path](),
-        {path.resolve() for path in without},
-    )
-    for place, folders, files in os.walk(folder, followlinks=True):
+    files, seen = [folder] if folder.is_file() else [], {path.resolve() for path in without}
+    for place, folders, names in os.walk(folder, followlinks=True):
         seen.add(Path(place).resolve())
-        folders[:] = [
-            name
-            for name in sorted(filter(_is_meant, folders))
-            if Path(place, name).resolve() not in seen
-        ]
-        for path in (Path(place, name) for name in sorted(filter(_is_meant, files))):
-            (found if path.suffix.lower() in SUFFIXES else strays).append(path)
-    if not found:
-        raise RuleSplitError(f"{folder} holds no image file ({', '.join(SUFFIXES)})")
+        meant = sorted(filter(_is_meant, folders))
+        folders[:] = [name for name in meant if Path(place, name).resolve() not in seen]
+        files += [Path(place, name) for name in sorted(filter(_is_meant, names))]
     root = folder if folder.is_dir() else folder.parent
-    names = [plain_text(path.relative_to(root).as_posix()) for path in found]
-    labels = [unicodedata.normalize("NFC", n.split("/")[0]) if "/" in n else None for n in names]
-    notes = []
-    if strays:
-        example = plain_text(strays[0].name)
+    names = [plain_text(path.relative_to(root).as_posix()) for path in files]
+    images = [path.suffix.lower() in image_formats() for path in files]
+    if not any(images):
+        raise RuleSplitError(f"{folder} holds no image file that Pillow can open")
+    rows = pd.DataFrame({"item": files, "label": _classes(names, images)}, names, dtype=object)
+    found, strays = rows.loc[images], rows.loc[[not each for each in images]]
+    notes = lost_classes(strays, found)
+    if len(strays):
+        example = plain_text(strays["item"].iloc[0].name)
         notes.append(f"Files that are no images, such as {example}, were skipped: {len(strays):,}.")
-    return Listing(pd.DataFrame({"item": found, "label": labels}, names, dtype=object), notes)
+    return Listing(found, notes)
 
 
-def list_column(
-    file: TableFile, column: str, images: bool, others: dict[str, tuple[str, str | None]]
-) -> Listing:
-    """The texts or image files in a column. `others` maps a role to a column's name and kind."""
+def lost_classes(skipped: pd.DataFrame, kept: pd.DataFrame) -> list[str]:
+    """A note for each label of the `skipped` rows of a listing that no `kept` row has."""
+    lost = sorted(set(skipped["label"].dropna()) - set(kept["label"]))
+    return [
+        f"“{label}” is left out, as none of its files can be read as an image." for label in lost
+    ]
+
+
+def _classes(names: list[str], images: list[bool]) -> list[str | None]:
+    """The first folder in each path, after those that only wrap the set or split it."""
+    paths = [unicodedata.normalize("NFC", name).split("/")[:-1] for name in names]
+    while True:
+        own = [path for path, image in zip(paths, images, strict=True) if image and path]
+        tops, deep = {path[0] for path in own}, {path[0] for path in own if path[1:]}
+        splits = set(filter(SPLIT.fullmatch, tops))
+        # One folder called train may be a class of vehicles.
+        if not ((splits & deep and splits - {min(splits)}) or (deep and len(tops) == 1)):
+            return [path[0] if path else None for path in paths]
+        paths = [path[1:] for path in paths]
+
+
+def list_column(file: TableFile, column: str, images: bool) -> Listing:
+    """The texts or image files in a column, without labels."""
     cells = file.texts(column)
-    table = replace(file, cells=dict(file.cells)).take(dict(others.values()))
-    rows = pd.DataFrame(
-        {"item": image_paths(cells, file.path) if images else cells}, cells.index, dtype=object
-    )
-    rows = rows.assign(
-        **{"label": None} | {role: table[name] for role, (name, _) in others.items()}
-    )
+    items = image_paths(cells, file.path) if images else cells
+    rows = pd.DataFrame({"item": items, "label": None}, cells.index, dtype=object)
     return Listing(rows.set_axis(cells.to_numpy()) if images else rows, file.notes)
 
 

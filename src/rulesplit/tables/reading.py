@@ -6,7 +6,7 @@ Rows are numbered from 1, starting under the header and skipping empty ones.
 import difflib
 import io
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -17,9 +17,9 @@ from python_calamine import CalamineError
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import revived
-from rulesplit.tables.cells import TEXT, CellReader, decimal_marks
+from rulesplit.tables.cells import GLANCE, TEXT, CellReader, Field
+from rulesplit.tables.fields import Schema
 from rulesplit.tables.grid import Grid, column_names, find_table
-from rulesplit.tables.kinds import MEASURED
 from rulesplit.tables.schema import as_text
 from rulesplit.tables.sizes import require_bytes, require_size
 from rulesplit.tables.sources import ZIP, read_bytes
@@ -46,6 +46,7 @@ class Hints:
     decimal: str | None = None
     dates: str | None = None
     missing: Collection[str] | None = None
+    as_written: bool = False
 
 
 @dataclass
@@ -53,19 +54,16 @@ class TableFile:
     """A file's columns, not yet parsed, and notes on whatever was skipped or assumed.
 
     Attributes:
-        numbers: for a workbook's columns, the cells that it holds as numbers.
         index: the columns that are an index or row names.
-        typed: whether the file has a type for each column, so that text was meant as text.
+        separator: that of delimited text, or None if each column has a type.
     """
 
     path: Path
     hints: Hints
     cells: dict[str, pd.Series] = field(default_factory=dict)
-    numbers: dict[str, pd.Series] = field(default_factory=dict)
     index: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    separator: str = ","
-    typed: bool = False
+    separator: str | None = None
 
     def resolve(self, name: str) -> str:
         """The column that this name means, or an error that suggests the nearest."""
@@ -88,33 +86,40 @@ class TableFile:
         cells = self.cells[self.resolve(name)]
         return cells.astype(object).map(lambda cell: revived(as_text(cell)), "ignore").fillna("")
 
-    def take(
-        self, kinds: Mapping[str, str | None], levels: Mapping[str, Collection[str]] | None = None
-    ) -> pd.DataFrame:
-        """Parse these columns, each as its kind or as what it seems to be, and let the rest go.
+    def learn(self, kinds: Mapping[str, str | None]) -> tuple[Schema, pd.DataFrame]:
+        """Describe and read these columns, each as its kind or as it seems. Let the rest go."""
+        reader, fields, columns = self._reader(), list[Field](), {}
+        for name, cells in self._take(list(kinds)):
+            learned, columns[name] = reader.learn(cells, kinds[name])
+            fields.append(learned)
+        return Schema(tuple(fields)), pd.DataFrame(columns, copy=False)
 
-        `levels` are the values that a column is known to have, which are never read as missing.
-        """
-        sources, hints = {name: self.resolve(name) for name in kinds}, self.hints
-        if len({*sources.values()}) < len(sources):
+    def read(self, schema: Schema, more: Collection[str] = ()) -> pd.DataFrame:
+        """Read the columns of a schema as it says, and `more` as they seem. Let the rest go."""
+        reader, index = self._reader(), next(iter(self.cells.values())).index
+        known = {str(each.name): each for each in schema.fields}  # an array's names are ints
+        columns = {}
+        for name, cells in self._take(list(dict.fromkeys([*known, *more]))):
+            if name in known:
+                columns[known[name].name] = reader.read(known[name], cells)
+            else:
+                columns[name] = reader.learn(cells)[1]
+        return pd.DataFrame(columns, index, copy=False)
+
+    def _reader(self) -> CellReader:
+        hints, glances = self.hints, [cells.iloc[:GLANCE] for cells in self.cells.values()]
+        given = hints.decimal, hints.dates, hints.missing, hints.as_written
+        return CellReader(*given, self.separator, glances, self.path.parent, self.notes)
+
+    def _take(self, names: list[str]) -> Iterator[tuple[str, pd.Series]]:
+        """Hand over these columns one by one, so that a large file is not in memory twice."""
+        sources = list(map(self.resolve, names))
+        if len(set(sources)) < len(sources):
             raise RuleSplitError(f"{self.path} has one column for two that differ only in spelling")
-        written = (
-            cells[self.numbers[n].isna()] if self.numbers else cells
-            for n, cells in self.cells.items()
-        )
-        marks = {hints.decimal} if hints.decimal else decimal_marks(written, self.separator)
-        reader = CellReader(marks, bool(hints.decimal), hints.dates, hints.missing, self.notes)
-        columns, index = {}, next(iter(self.cells.values())).index
-        for name, kind in kinds.items():
-            cells = self.cells.pop(sources[name]).rename(name)
-            if self.typed and kind is None and cells.dtype == TEXT:
-                digits = cells.nunique() <= MEASURED and cells.str.fullmatch(r"\d*").all()
-                kind = "category" if digits else None
-            known = (levels or {}).get(name)
-            columns[name] = reader.read(cells, kind, self.numbers.get(sources[name]), known)
+        for name, source in zip(names, sources, strict=True):
+            yield name, self.cells.pop(source).rename(name)
         self.cells.clear()
         pa.default_memory_pool().release_unused()
-        return pd.DataFrame(columns, index, copy=False)
 
 
 def open_table(path: Path, expected: Collection[str] = (), hints: Hints | None = None) -> TableFile:
@@ -149,17 +154,16 @@ def _read_grid(table: TableFile, grid: Grid, expected: Collection[str]) -> None:
     if grid.cells.empty:
         return
     names, rows = find_table(grid, expected, table.hints.header)
-    table.notes, table.separator, index = (
-        grid.notes,
-        grid.separator,
-        pd.RangeIndex(1, len(rows) + 1),
-    )
+    table.notes, table.separator = grid.notes, grid.separator
+    index = pd.RangeIndex(1, len(rows) + 1)
     unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+    columns, grid.cells = dict(grid.cells.items()), pd.DataFrame()
     for i, name in names.items():
-        cells = grid.cells.pop(i).iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
-        table.cells[name] = cells.fillna("").set_axis(index).rename(name)
-        if grid.numbers is not None:
-            table.numbers[name] = grid.numbers[i].iloc[rows].set_axis(index)
+        cells = columns.pop(i).iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
+        cells = cells.fillna("")
+        if grid.numbers is not None and (numbers := grid.numbers[i].iloc[rows]).notna().any():
+            cells = numbers.astype(object).where(numbers.notna(), cells)
+        table.cells[name] = cells.set_axis(index).rename(name)
 
 
 def _read_parquet(table: TableFile, content: io.BytesIO) -> None:
@@ -179,7 +183,7 @@ def _read_parquet(table: TableFile, content: io.BytesIO) -> None:
     )
 
     stored = (schema.pandas_metadata or {}).get("index_columns", [])
-    table.typed, table.index = True, [name for name in stored if isinstance(name, str)]
+    table.index = [name for name in stored if isinstance(name, str)]
     for name, column in zip(column_names(schema.names), source.to_table().columns, strict=True):
         if pa.types.is_decimal(column.type):
             column = column.cast(pa.float64())

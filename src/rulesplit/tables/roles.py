@@ -20,7 +20,7 @@ class Roles:
         split: the column, if any, that says train, test or unlabelled.
         ignore: columns that are not read.
         keep: inputs that the user vouches for.
-        categories: inputs whose numbers are only codes.
+        categories: columns whose numbers are only codes.
     """
 
     target: str
@@ -44,9 +44,11 @@ class Roles:
 
     @property
     def annotations(self) -> dict[str, str | None]:
-        """The columns that describe a row and are no inputs, with their kinds for `take`."""
+        """The columns that describe a row and are no inputs, with their kinds for `learn`."""
         kinds: dict[str, str | None] = dict.fromkeys([*self.groups, *self.split], "category")
-        return kinds | dict.fromkeys([self.target, *self.rules], "label")
+        for name in (self.target, *self.rules):
+            kinds[name] = "category" if name in self.categories else "label"
+        return kinds
 
     def unused_index(self, file: TableFile) -> list[str]:
         """The file's index columns that have been given no role."""
@@ -54,7 +56,7 @@ class Roles:
         return [name for name in file.index if name not in named]
 
     def inputs(self, file: TableFile) -> dict[str, str | None]:
-        """The input columns with their kinds for `take`. None lets the cells decide."""
+        """The input columns with their kinds for `learn`. None lets the cells decide."""
         others = {*self.annotations, *self.ignore, *self.unused_index(file)}
         return {
             name: "category" if name in self.categories else None

@@ -1,4 +1,4 @@
-"""Converting between the cells of a table and *codes*.
+"""Converting between the values of a table and *codes*.
 
 Codes are float64: a number is itself, True is 1, a date is days since 1970, a duration is days,
 and a category is its position among the levels. A missing cell is NaN, and a category
@@ -77,21 +77,22 @@ class Column:
             return self.encode(table[self.name])
         values = np.stack([Column(name).encode(table[name]) for name in self.parts], axis=1)
         on = values > np.mean(self.states, axis=1)
-        codes = np.where(on.sum(1) == 1, on.argmax(1), UNSEEN)
-        return np.asarray(np.where(on.any(1), codes, len(self.parts)), float)
+        none = len(self.parts) if len(self.levels) > len(self.parts) else UNSEEN
+        codes = np.where(np.isnan(values).any(1), np.nan, none)
+        return np.where(on.any(1), np.where(on.sum(1) == 1, on.argmax(1), UNSEEN), codes)
 
     def encode(self, cells: pd.Series) -> Floats:
         """The codes of these cells. Errors name the row by its label in the index."""
         if self.kind == "category":
             positions, values = pd.factorize(cells)
-            # Spreadsheets and pandas drop the leading zeros of codes.
-            places = {
-                re.sub(r"^0+(?=\d+$)", "", spelling_key(t)): i for i, t in enumerate(self.levels)
-            }
-            places |= {spelling_key(text): i for i, text in enumerate(self.levels)}
             exact = {text: i for i, text in enumerate(self.levels)}
-            texts = (as_text(value)[: self.prefix] for value in values)
-            known = [exact[t] if t in exact else places.get(spelling_key(t), UNSEEN) for t in texts]
+            places = {
+                key(text): i for key in (_as_number, spelling_key) for text, i in exact.items()
+            }
+            known = [
+                exact[text] if text in exact else places.get(spelling_key(text), UNSEEN)
+                for text in (as_text(value)[: self.prefix] for value in values.tolist())
+            ]
             return np.asarray(np.append(known, np.nan)[positions])
         if self.kind == "date":
             dates = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)
@@ -139,6 +140,11 @@ def as_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+
+
+def _as_number(code: str) -> str:
+    """What is left of a code such as 01 or 1.50 once a spreadsheet or pandas has read it."""
+    return spelling_key(as_text(float(code))) if re.fullmatch(r"[-+]?\d*\.?\d+", code) else code
 
 
 def encode(

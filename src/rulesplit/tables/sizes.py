@@ -8,6 +8,7 @@ MOST_ROWS = 5_000_000
 MOST_COLUMNS = 1000
 MOST_CELLS = 100_000_000
 MOST_CLASSES = 30
+WHOLE_CLASSES = 30  # a target with more different whole numbers is a quantity
 
 
 def require_bytes(count: int) -> None:

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 
 import pandas as pd
 
 from rulesplit.files import revived
+
+WHOLE = re.compile(r"([-+]?\d+)[.,]00?")
 
 
 def tidy(name: str) -> str:
@@ -20,11 +22,8 @@ def spelling_key(text: str) -> str:
     >>> [spelling_key(text) for text in (">50K.", "20.0", "1.000", "2.50")]
     ['>50k', '20', '1.000', '2.50']
     """
-    return (
-        re.sub(r"^([-+]?\d+)[.,]00?$", r"\1", unicodedata.normalize("NFKC", text))
-        .removesuffix(".")
-        .casefold()
-    )
+    text = unicodedata.normalize("NFKC", text)
+    return (whole[1] if (whole := WHOLE.fullmatch(text)) else text).removesuffix(".").casefold()
 
 
 def name_key(name: str) -> str:
@@ -32,16 +31,21 @@ def name_key(name: str) -> str:
     return spelling_key(name.replace("_", " "))
 
 
-def spelled_like(text: str, known: Iterable[str]) -> list[str]:
+def spelled_like(text: str, known: Collection[str]) -> list[str]:
     """The name itself if it is known, or else its other spellings that are."""
-    alike = [each for each in known if name_key(each) == name_key(text)]
-    return [text] if text in alike else alike
+    return [text] if text in known else [each for each in known if name_key(each) == name_key(text)]
 
 
-def in_one_spelling(cells: pd.Series) -> tuple[pd.Series, dict[str, str]]:
-    """Text with each value in its commonest spelling, and the spellings that were replaced."""
+def in_one_spelling(cells: pd.Series, key: Callable[[str], str], notes: list[str]) -> pd.Series:
+    """Give the values that share a `key` their commonest spelling, with a note if any changes."""
     commonest: dict[str, str] = {}
-    values = cells.value_counts().index
-    usual = {text: commonest.setdefault(spelling_key(text), text) for text in values}
-    replaced = {text: spelling for text, spelling in usual.items() if text != spelling}
-    return cells.map(usual).astype(cells.dtype) if replaced else cells, replaced
+    values = cells.value_counts().index.tolist()
+    usual = {text: commonest.setdefault(key(text), text) for text in values}
+    if not (replaced := [text for text in values if usual[text] != text]):
+        return cells
+    more = f", and likewise {len(replaced) - 1:,} more" if replaced[1:] else ""
+    notes.append(
+        f"In {cells.name}, {replaced[0]!r} was read as {usual[replaced[0]]!r}{more}; "
+        "--as-written keeps them apart."
+    )
+    return cells.map(usual).astype(cells.dtype)

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulesplit.arrays import Floats
+from rulesplit.tables.privacy import CROWD
+from rulesplit.tables.schema import UNSEEN
+
+__all__ = ["CROWD", "Summary"]
 
 MOST_SLICES = 50
-CROWD = 5  # rows; what fewer have in common could single one of them out
+POOLED = 0.05  # the share of rows from which rare categories say anything about unseen ones
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Summary:
         """Count the categories of a `named` column, or else slice its numbers and round them."""
         present = np.sort(codes[~np.isnan(codes)])
         weights = np.full(len(present), 1 / len(codes))
+        if named and len(present) and 0 < (rare := (present == UNSEEN).mean()) < POOLED:
+            present, weights = present[present != UNSEEN], weights[present != UNSEEN] / (1 - rare)
         if not named and len(present):
             slices = np.array_split(present, np.clip(len(present) // (2 * CROWD), 1, MOST_SLICES))
             inset = min(CROWD, len(present)) // 2

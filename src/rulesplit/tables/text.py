@@ -2,12 +2,12 @@
 
 import io
 from collections.abc import Collection
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import charset_normalizer
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +17,7 @@ from rulesplit.tables.cells import TEXT
 from rulesplit.tables.grid import HEAD, SEPARATORS, Grid, naming_line
 from rulesplit.tables.sizes import MOST_COLUMNS, require_size
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among more, a few accents are often misjudged
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
 QUOTES = {"double": '"', "single": "'", "none": ""}
 SPARE = 4  # columns past those that were seen, so that a long row is ours to name
 END = "\x02"  # a last line of our own. DuckDB drops in silence what follows an unclosed quote
@@ -45,22 +45,23 @@ def read_text(
     notes = []
     if not encoding and (encoding := _encoding(content.getvalue())) == "cp1252":
         notes.append("The text was read as Windows-1252; --encoding chooses another.")
+    # These files have no name, so nothing is left of them however the program ends.
     with (
-        TemporaryDirectory() as folder,
+        TemporaryFile() as copy,
+        TemporaryFile() as sample,
         duckdb.connect(config=OFFLINE | LEAN) as database,
     ):
-        path = Path(folder, "table.csv")
-        lines, head = _write_plainly(io.TextIOWrapper(content, encoding), path)
+        lines, head = _write_plainly(io.TextIOWrapper(content, encoding), copy)
         if not "".join(head).strip():
             return Grid(pd.DataFrame())
-        sniffed, *quoting, width = _sniff(database, head, expected, Path(folder, "head.csv"))
+        sniffed, *quoting, width = _sniff(database, head, expected, sample)
         separator = separator or sniffed
         width = min(max(width, *(line.count(separator) + 1 for line in head[:HEAD])), MOST_COLUMNS)
         dialects = [('"', '"'), tuple(quoting), ("", "")]
         if quoting[0] == "'":
             dialects.insert(0, tuple(quoting))
         dialects = [(QUOTES[quote],) * 2] if quote else list(dict.fromkeys(dialects))
-        cells, used = _parse(database, path, separator, dialects, width + SPARE)
+        cells, used = _parse(database, copy, separator, dialects, width + SPARE)
 
     if unclosed := not used and not quote:
         notes.append("Some quotes are not closed, so all quotes were read as ordinary characters.")
@@ -77,16 +78,22 @@ def read_text(
 
 def _encoding(content: bytes) -> str:
     content = content[: 1 << 20] if content.isascii() else content  # the rest would add nothing
-    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
-    if match is None:
+    fits = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=np.inf)
+    if not fits:
         raise UnicodeError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    return min((name for fit in fits for name in fit.could_be_from_charset), key=ENCODINGS.index)
 
 
-def _write_plainly(text: io.TextIOWrapper, path: Path) -> tuple[int, list[str]]:
+def _address(file: IO[bytes]) -> str:
+    """A path by which DuckDB can open a temporary file from its start."""
+    file.seek(0)
+    return file.name if isinstance(file.name, str) else f"/dev/fd/{file.fileno()}"
+
+
+def _write_plainly(text: io.TextIOWrapper, copy: IO[bytes]) -> tuple[int, list[str]]:
     """Copy it as UTF-8 with one kind of line end. Return the count of lines, and the first ones."""
     lines, rows, head = 0, 0, list[str]()
-    with text, path.open("w", encoding="utf-8", newline="\n") as copy:
+    with text:
         while block := text.read(1 << 22) + text.readline():
             block = (block if head else block.removeprefix("\ufeff")).removesuffix("\n") + "\n"
             if "\0" in block:
@@ -95,19 +102,21 @@ def _write_plainly(text: io.TextIOWrapper, path: Path) -> tuple[int, list[str]]:
             lines += (count := block.count("\n"))
             rows += 0 if '"' in block or "\n\n" in block else count  # where a line is surely a row
             require_size(rows - HEAD, 0)
-            copy.write(block)
-        copy.write(END)
+            copy.write(block.encode())
+        copy.write(END.encode())
     return lines, head
 
 
-def _sniff(database: Database, head: list[str], expected: Collection[str], path: Path) -> list[Any]:
+def _sniff(
+    database: Database, head: list[str], expected: Collection[str], file: IO[bytes]
+) -> list[Any]:
     """The separator, the quote, its escape and the number of columns."""
     start = naming_line(head, expected)  # titles above it would mislead the sniffer
-    path.write_text("".join(head[start:]), "utf-8", newline="\n")
+    file.write("".join(head[start:]).encode())
     wanted = "Delimiter, Quote, Escape, len(Columns)"
     query = f"select {wanted} from sniff_csv(?, {PLAIN}, ignore_errors=true)"
     try:
-        [found] = database.execute(query, [str(path)]).fetchall()
+        [found] = database.execute(query, [_address(file)]).fetchall()
     except duckdb.Error:
         found = (",", '"', '"', 1)
     separator, *rest = ("" if each == "(empty)" else each for each in found)
@@ -118,7 +127,7 @@ def _sniff(database: Database, head: list[str], expected: Collection[str], path:
 
 def _parse(
     database: Database,
-    path: Path,
+    file: IO[bytes],
     separator: str,
     dialects: list[tuple[str, ...]],
     width: int,
@@ -135,7 +144,7 @@ def _parse(
     database.execute(f"set memory_limit = '{'80MB' if lean else '8GB'}'")  # or it keeps the file
     for quote, escape in dialects:
         # A query with parameters would be held whole in memory, and not streamed.
-        values = {"path": str(path), "separator": separator, "quote": quote, "escape": escape}
+        values = {"path": _address(file), "separator": separator, "quote": quote, "escape": escape}
         for name, value in values.items():
             database.execute(f'set variable "{name}" = ?', [value])
         try:
@@ -143,7 +152,7 @@ def _parse(
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             line, text = str(error).splitlines()[0].rpartition(" ")[2], str(error)
             if "Out of Memory" in text and lean:  # a few rows are very wide
-                return _parse(database, path, separator, dialects, width, lean=False)
+                return _parse(database, file, separator, dialects, width, lean=False)
             if width > MOST_COLUMNS and "Expected Number" in text:
                 require_size(0, width)
             fault = (

@@ -15,6 +15,8 @@ from rulesplit.tables.grid import HEAD, Grid, find_header
 from rulesplit.tables.schema import as_text
 from rulesplit.tables.sizes import require_size
 
+MOST_EMPTY = 50_000  # rows in a sheet
+
 
 def read_sheet(content: io.BytesIO, expected: Collection[str], chosen: str | None) -> Grid:
     """The chosen sheet, or the one that has the expected columns."""
@@ -39,6 +41,9 @@ def read_sheet(content: io.BytesIO, expected: Collection[str], chosen: str | Non
 
     [sheet] = fitting
     require_size(sheet.height - HEAD, sheet.width)
+    last = sheet.total_height + 1
+    if last > MOST_EMPTY and last - sum(map(any, sheet.iter_rows())) > MOST_EMPTY:
+        raise RuleSplitError(f"row {last:,} has a cell far below the table; delete it")
     rows, merged = (
         sheet.to_python(skip_empty_area=False),
         (merges and sheet.merged_cell_ranges) or [],

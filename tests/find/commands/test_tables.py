@@ -260,7 +260,7 @@ def test_results_are_replaced_only_on_request_and_never_in_part(cli, model, exam
     )
 
     def fill_the_disk(descriptor):
-        if len(list(Path("model").glob(".*"))) == 3:
+        if len(list(Path("model").glob(".*/*"))) == 3:
             raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
@@ -277,7 +277,7 @@ def test_results_are_replaced_only_on_request_and_never_in_part(cli, model, exam
         ("model.json", lambda data: data[:100], "model.json is damaged"),
         ("model.json", lambda data: b"[]", "model.json is damaged"),
         ("model.json", lambda data: data.replace(b"Harbour", b"Harbor"), "has been changed"),
-        ("model.json", lambda data: data.replace(b'"format": 3', b'"format": 4'), "newer"),
+        ("model.json", lambda data: data.replace(b'"format": 4', b'"format": 5'), "newer"),
         ("model.npz", lambda data: data[:-1], "has been changed"),
     ],
 )

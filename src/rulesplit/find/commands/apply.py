@@ -6,34 +6,38 @@ from argparse import Namespace
 import pandas as pd
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.files import csv_text, refuse_existing, write_atomically
+from rulesplit.files import csv_text, printable, refuse_existing, write_atomically
 from rulesplit.find.commands.inputs import note, open_rows, read_items, read_rows, say
 from rulesplit.find.folder import read_folder
+from rulesplit.find.report.sheets import MODEL_FILES, holds_labels
 from rulesplit.find.search.targets import Classes
 from rulesplit.tables.schema import encode
 
 
 def predict(options: Namespace) -> None:
     """Write a CSV of each rule's prediction and whether they disagree, or of one chosen rule's."""
+    model = read_folder(options.folder)
+    findings = model.findings
     if options.out:
-        refuse_existing([options.out], options.overwrite)
+        inputs = [options.table, *(options.folder / name for name in MODEL_FILES)]
+        refuse_existing([options.out], options.overwrite, inputs)
         if options.out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
             raise RuleSplitError(f"predictions are written as CSV, so {options.out} would mislead")
-        if options.out.resolve() == options.table.resolve():
-            raise RuleSplitError("--out names the table itself, which would be lost")
-    findings, _ = read_folder(options.folder)
+        if holds_labels(options.out, findings.target):
+            raise RuleSplitError(f"{options.out} holds typed labels, which would be lost")
     chosen = options.rule is not None
     rules = [findings.member(options.rule)] if chosen else range(len(findings.rules))
     target, members = findings.rule_set.target, rules or findings.deciding
     if findings.items:
-        table = read_items(options, findings, {})[1]
+        table = read_items(options, model)[1]
     else:
-        table = read_rows(open_rows(options, findings), findings, members)
+        table = read_rows(open_rows(options, findings), model, members)
     answers = target.answer(findings.rule_set.predict_table(table, members))
     labels = pd.DataFrame(
         target.names[answers.astype(int)] if isinstance(target, Classes) else answers,
         columns=[f"rule_{i + 1}" for i in rules] or ["ordinary"],
     )
+    labels = labels.replace(model.target.fields[0].spellings())
     labels.insert(
         0, "file" if findings.items and findings.items.kind == "images" else "row", table.index
     )
@@ -44,7 +48,7 @@ def predict(options: Namespace) -> None:
         write_atomically(options.out, csv_text(labels))
         note(f"Wrote {options.out}.")
     else:
-        sys.stdout.write(csv_text(labels))
+        sys.stdout.write(printable(csv_text(labels)))
 
     if not rules:
         note("No rule was found in the training table, so these are a normal model's labels.")
@@ -59,11 +63,11 @@ def explain(options: Namespace) -> None:
     """For each chosen row, print each rule's prediction and a counterfactual."""
     from rulesplit.find.describe.counterfactuals import counterfactual
 
-    findings, _ = read_folder(options.folder)
+    findings = (model := read_folder(options.folder)).findings
     rule_set, members = findings.rule_set, range(len(findings.rules) or len(findings.partial))
     if not members:
         raise RuleSplitError(f"{options.folder} holds no rule to explain")
-    table = read_rows(open_rows(options, findings), findings, members)
+    table = read_rows(open_rows(options, findings), model, members)
     if absent := [row for row in options.rows if row not in table.index]:
         raise RuleSplitError(f"there is no row {absent[0]}: rows count from 1 to {len(table):,}")
     for row in options.rows:

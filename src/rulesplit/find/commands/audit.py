@@ -12,16 +12,16 @@ import pandas as pd
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import refuse_existing, write_atomically
 from rulesplit.find.act.audit import audit_table
-from rulesplit.find.commands.inputs import known_levels, label_kind, note, open_rows, say
+from rulesplit.find.commands.inputs import note, open_rows, say
 from rulesplit.find.folder import read_folder
 from rulesplit.find.report.audit_page import audit_lines, audit_page
 from rulesplit.tables.cells import TEXT
 
 
 def audit(options: Namespace) -> None:
-    findings, _ = read_folder(options.folder)
+    findings = (model := read_folder(options.folder)).findings
     out: Path = options.out or options.folder / "audit.html"
-    refuse_existing([out], options.overwrite)
+    refuse_existing([out], options.overwrite, [options.table])
     if out.suffix.lower() not in (".html", ".htm"):
         raise RuleSplitError(f"the audit is written as a web page, so {out} would mislead")
     predict = _imported(options.model)
@@ -34,17 +34,18 @@ def audit(options: Namespace) -> None:
         for name, cells in file.cells.items()
         if name not in file.index or name in spelled
     }
-    table = file.take(dict.fromkeys(written) | label_kind(findings), known_levels(findings))
+    table = file.read(
+        model.schema.only([n for n in model.schema.kinds if str(n) in written]), written
+    )
+    table = table.rename(columns=str)[list(written)]
+    usual_gaps = options.missing is None and all(
+        f.missing is None or "?" in f.missing for f in model.schema.fields
+    )
     labels = table.pop(findings.target)
     for line in file.notes:
         note(line)
     table = pd.DataFrame(
-        {
-            name: _as_pandas_reads(
-                table[name], written[name], findings.missing is None and options.missing is None
-            )
-            for name in table
-        }
+        {name: _as_pandas_reads(table[name], written[name], usual_gaps) for name in table}
     )
     table = table.rename(columns={str(name): name for name in findings.names})
 

@@ -1,16 +1,16 @@
 """`rulesplit find`: from a table, a folder of images or a column of texts to a model folder."""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from rulesplit.errors import RuleSplitError, require_count
-from rulesplit.files import refuse_existing, write_folder
+from rulesplit.files import refuse_existing
 from rulesplit.find.commands.inputs import note, open_given, say
+from rulesplit.find.report.sheets import DERIVED_FILES, MODEL_FILES, SHEET, write_results
 from rulesplit.tables.cells import TEXT
-from rulesplit.tables.kinds import describe_columns
+from rulesplit.tables.fields import Schema
 from rulesplit.tables.labels import known_labels
 from rulesplit.tables.listings import (
     FILE,
@@ -22,26 +22,30 @@ from rulesplit.tables.listings import (
     plain_text,
 )
 from rulesplit.tables.roles import Roles
-from rulesplit.tables.spelling import in_one_spelling, tidy
+from rulesplit.tables.spelling import tidy
 
-WRITTEN = ("model.json", "model.npz", "report.html", "label_next.csv")
-FOR_TABLES = "numeric", "ignore", "categories"
+WRITTEN = *MODEL_FILES, *DERIVED_FILES, f"{SHEET}.csv", f"{SHEET}.html"
+FOR_TABLES = "numeric", "ignore"
 
 
 def find(options: Namespace) -> None:
     """Search the data, and write the model folder and a summary. A failed search writes nothing."""
     out: Path = options.out
     require_count("--seed", options.seed, minimum=0)
-    refuse_existing([out / name for name in WRITTEN], options.overwrite)
+    refuse_existing(
+        [out / name for name in WRITTEN], options.overwrite, [options.table, options.unlabelled]
+    )
     if options.text or options.images or is_images(options.table):
         return _find_in_items(options)
     if not options.target or options.encoder:
         raise RuleSplitError(
             "a table needs --target, and takes --encoder only with --text or --images"
         )
-    table, labels, groups, kept, notes = _labelled_rows(options)
+    table, schema, labels, groups, kept, notes = _labelled_rows(options)
     if options.unlabelled:
-        table = pd.concat([table, _unlabelled_rows(options, table, notes)])
+        table = pd.concat(
+            [table, _unlabelled_rows(options, schema.only(table.columns), len(table), notes)]
+        )
         labels, groups = (
             each if each is None else each.astype(object).reindex(table.index)
             for each in (labels, groups)
@@ -63,34 +67,44 @@ def find(options: Namespace) -> None:
     )
     labelled = labels.notna().to_numpy()
     model.search(
-        table, labelled, known.to_numpy(), labels.name, groups, lambda stage: note(f"  {stage} ...")
+        table,
+        schema,
+        labelled,
+        known.to_numpy(),
+        labels.name,
+        groups,
+        lambda stage: note(f"  {stage} ..."),
     )
     if unlabelled := len(table) - len(known):
         notes.append(f"Rows with no label, in which to look for disagreement: {unlabelled:,}.")
-    model.findings_ = replace(model.findings_, missing=options.missing)
     note("  Writing the report ...")
-    write_folder(out, model.files(options.table.name, notes), options.overwrite)
+    _write(options, model.files(options.table.name, notes), labels.name)
     digest = ItemsDigest if model.findings_.on_features else Digest
     text = digest(model.findings_, notes, options.rules != "auto").text()
     say(f"{text}\nReport: {out / 'report.html'}")
     return None
 
 
-def _unlabelled_rows(options: Namespace, table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Read the --unlabelled file with `table`'s column kinds, and continue its row numbers."""
-    file = open_given(Namespace(**vars(options) | {"table": options.unlabelled}), list(table))
-    rows = file.take({str(column.name): column.kind for column in describe_columns(table)})
-    notes += [
-        *file.notes,
-        f"The rows of {options.unlabelled.name} count on from {len(table) + 1:,}.",
-    ]
-    return rows.set_axis(rows.index + len(table))
+def _write(options: Namespace, files: dict[str, bytes], target: str) -> None:
+    sheet = write_results(options.out, files, options.overwrite, target)
+    if sheet not in files and f"{SHEET}.csv" in files:
+        note(f"{SHEET}.csv has typed labels and is kept. The new rows to label are in {sheet}.")
+
+
+def _unlabelled_rows(
+    options: Namespace, schema: Schema, after: int, notes: list[str]
+) -> pd.DataFrame:
+    """Read the --unlabelled file as the table was read, and continue its row numbers."""
+    file = open_given(options, list(map(str, schema.kinds)), options.unlabelled)
+    rows = file.read(schema)
+    notes += [*file.notes, f"The rows of {options.unlabelled.name} count on from {after + 1:,}."]
+    return rows.set_axis(rows.index + after)
 
 
 def _labelled_rows(
     options: Namespace,
-) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, list[str], list[str]]:
-    """Read the table. Return its inputs, labels, any groups, the columns to keep, and notes."""
+) -> tuple[pd.DataFrame, Schema, pd.Series, pd.Series | None, list[str], list[str]]:
+    """Read the table. Return its inputs, schema, labels, any groups, columns to keep and notes."""
     file = open_given(options, [tidy(options.target)])
     named = {role: getattr(options, role) for role in ("groups", "ignore", "keep", "categories")}
     roles = Roles.of(file, options.target, **named)
@@ -98,44 +112,33 @@ def _labelled_rows(
     if target in (*roles.ignore, *roles.groups):
         raise RuleSplitError(f"{target!r} is the target, so it cannot be ignored or mark groups")
     written = file.cells[target]
-    table = file.take(inputs | roles.annotations)
-    coded = [name for name, kind in inputs.items() if kind and table[name].dtype != TEXT]
-    table = table.astype(dict.fromkeys(coded, "category"))
-
+    schema, table = file.learn(inputs | roles.annotations)
     notes = file.notes
-    for name in [] if options.as_written else table.columns[table.dtypes == TEXT]:
-        table[name], replaced = in_one_spelling(table[name])
-        if replaced:
-            other, usual = next(iter(replaced.items()))
-            more = f", and likewise {len(replaced) - 1:,} more" if len(replaced) > 1 else ""
-            notes.append(
-                f"In {name}, {other!r} was read as {usual!r}{more}; --as-written keeps them apart."
-            )
     if written.dtype == TEXT:
         marks = sorted({*written[table[target].isna()].str.strip()} - {""})
         notes += [f"In {target}, {mark!r} was read as a missing label." for mark in marks]
     if index:
         notes.append(f"An index, which is no column: {', '.join(index)}.")
-    if roles.ignore:
-        notes.append(f"Columns ignored: {', '.join(roles.ignore)}.")
+    if roles.ignore:  # not among the notes, which the report repeats
+        note(f"Columns ignored: {', '.join(roles.ignore)}.")
 
     labels = table.pop(target)
     groups = table.pop(roles.groups[0]) if roles.groups else None
     if not table.shape[1]:
         raise RuleSplitError(f"{options.table} has no column to predict {target!r} from")
-    return table, labels, groups, [name for name in roles.keep if name in table], notes
+    return table, schema, labels, groups, [name for name in roles.keep if name in table], notes
 
 
 def _find_in_items(options: Namespace) -> None:
     """Run `find` on images or texts. A failed search writes nothing."""
     out: Path = options.out
-    refuse_existing([out / "label_next.html"], options.overwrite)
     if given := [name for name in FOR_TABLES if getattr(options, name)]:
         raise RuleSplitError(f"--{given[0]} is for tables, not for images or texts")
     if options.text and options.images:
         raise RuleSplitError("give one of --text and --images")
     column, target = options.text or options.images, tidy(options.target or LABEL)
-    listing = _labelled_items(options, column and tidy(column), target)
+    listing, schema = _labelled_items(options, column and tidy(column), target)
+    target = str(schema.fields[0].name)
     known_labels(listing.rows["label"].rename(target), numeric=False)
     if options.unlabelled:
         more = _unlabelled_items(options, column and tidy(column))
@@ -159,31 +162,34 @@ def _find_in_items(options: Namespace) -> None:
         random_state=options.seed,
     )
     notes = search_items(
-        model, listing, reader, target, options.encoder, lambda stage: note(f"  {stage} ...")
+        model, listing, reader, schema, options.encoder, lambda stage: note(f"  {stage} ...")
     )
     note("  Writing the report ...")
-    write_folder(out, model.files(plain_text(options.table.name), notes), options.overwrite)
+    _write(options, model.files(plain_text(options.table.name), notes), target)
     text = ItemsDigest(model.findings_, notes, options.rules != "auto").text()
     say(f"{text}\nReport: {out / 'report.html'}")
 
 
-def _labelled_items(options: Namespace, column: str | None, target: str) -> Listing:
+def _labelled_items(options: Namespace, column: str | None, target: str) -> tuple[Listing, Schema]:
     if column is None:
         if options.groups:
             raise RuleSplitError("--groups needs a table that lists the images: give --images")
         listing = list_folder(options.table, [options.out, *filter(None, [options.unlabelled])])
         if listing.rows["label"].nunique() < 2:
-            raise RuleSplitError(f"{options.table} needs a subfolder of images for each class")
-        return listing
+            lack = f"{options.table} needs a subfolder of images for each class"
+            raise RuleSplitError(". ".join([lack, *listing.notes]))
+        return listing, Schema().with_target(listing.rows["label"].rename(target))
     if not options.target:
         raise RuleSplitError("give --target, the column of labels")
     file = open_given(options, [column, target])
-    roles = Roles.of(file, target, groups=options.groups)
+    roles = Roles.of(file, target, groups=options.groups, categories=options.categories)
     if file.resolve(column) == roles.target:
         raise RuleSplitError(f"{target!r} is the target, so it cannot hold the items too")
+    rows = list_column(file, column, not options.text).rows
+    schema, table = file.learn(roles.annotations)
     names = zip(("label", "group"), (roles.target, *roles.groups), strict=False)
-    others = {role: (name, roles.annotations[name]) for role, name in names}
-    return list_column(file, column, not options.text, others)
+    rows = rows.assign(**{role: table[name].array for role, name in names})
+    return Listing(rows, file.notes), schema.only([roles.target])
 
 
 def _unlabelled_items(options: Namespace, column: str | None) -> Listing:
@@ -191,5 +197,5 @@ def _unlabelled_items(options: Namespace, column: str | None) -> Listing:
     if not options.text and is_images(options.unlabelled):
         listing = list_folder(options.unlabelled, [options.out, options.table])
         return Listing(listing.rows.assign(label=None), listing.notes)
-    file = open_given(Namespace(**vars(options) | {"table": options.unlabelled}), [column or FILE])
-    return list_column(file, column or FILE, not options.text, {})
+    file = open_given(options, [column or FILE], options.unlabelled)
+    return list_column(file, column or FILE, not options.text)

@@ -7,14 +7,15 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from rulesplit.files import csv_text, refuse_existing, write_folder
+from rulesplit.files import refuse_existing
 from rulesplit.find.act import monitor as analysis
 from rulesplit.find.commands.inputs import note, open_rows, read_items, read_rows, say
 from rulesplit.find.describe.next_rows import LABEL_NEXT, Contested, labelling_sheet
 from rulesplit.find.folder import read_folder
 from rulesplit.find.report.monitor_page import monitoring_lines, monitoring_page
+from rulesplit.find.report.sheets import sheet_file, write_results
 from rulesplit.tables.schema import as_text
-from rulesplit.tables.spelling import tidy
+from rulesplit.tables.spelling import name_key, tidy
 
 PAGE = "monitor.html"
 STATUS = {False: 0, True: 3, None: 4}  # 1 and 2 are errors
@@ -22,27 +23,30 @@ STATUS = {False: 0, True: 3, None: 4}  # 1 and 2 are errors
 
 def monitor(options: Namespace) -> None:
     if options.out:
-        refuse_existing([options.out / name for name in (PAGE, LABEL_NEXT)], options.overwrite)
-    findings, _ = read_folder(options.folder)
+        paths = [options.out / name for name in (PAGE, LABEL_NEXT)]
+        refuse_existing(paths, options.overwrite, [options.table])
+    findings = (model := read_folder(options.folder)).findings
     by, written, items = options.by and tidy(options.by), None, None
     if findings.items:
-        items, table = read_items(options, findings, {"by": (by, None)} if by else {})
+        items, table = read_items(options, model, more=[by] if by else [])
         table = table.assign(**{by: items["by"].array}) if by else table
     else:
         file = open_rows(options, findings)
-        written = pd.DataFrame(file.cells, copy=False) if options.out else None
+        if options.out:  # with no column that `find` was not given, as it may have been ignored
+            given = set(map(name_key, map(str, findings.names)))
+            kept = {name: cells for name, cells in file.cells.items() if name_key(name) in given}
+            written = pd.DataFrame(kept, copy=False)
         members = findings.compared if findings.links else []
-        table = read_rows(file, findings, members, {by: None} if by else {})
+        table = read_rows(file, model, members, more=[by] if by else [])
     result = analysis.monitor(findings, table, table[by] if by else None)
 
     if options.out:
         files = {PAGE: monitoring_page(findings, result, options.table.name, by).encode()}
         if written is not None:
-            cells = written.loc[result.to_label].drop(columns=findings.target, errors="ignore")
-            cells = cells.astype(object).map(as_text, na_action="ignore")
+            cells = written.loc[result.to_label].astype(object).map(as_text, na_action="ignore")
             rows = [Contested(number, None, [], row.to_dict()) for number, row in cells.iterrows()]
             sheet = labelling_sheet(rows, list(cells), findings.target)
-            files[LABEL_NEXT] = csv_text(sheet).encode("utf-8-sig")
+            files |= sheet_file(sheet)
         elif items is not None:
             from rulesplit.find.describe.galleries import Shown
             from rulesplit.find.report.folder_pages import labelling_files
@@ -51,8 +55,9 @@ def monitor(options: Namespace) -> None:
             named = dict(items["item"].items())
             shown = [Shown(name, named[name]) for name in result.to_label]
             files |= labelling_files(ItemsDigest(findings, (), False), shown)
-        write_folder(options.out, files, options.overwrite)
-        note(f"Wrote {options.out / PAGE} and {options.out / LABEL_NEXT}.")
+        sheet_name = write_results(options.out, files, options.overwrite, findings.target, ())
+        also = f" and {options.out / sheet_name}" if LABEL_NEXT in files else ""
+        note(f"Wrote {options.out / PAGE}{also}.")
     elif by or (result.alarm and result.to_label):
         note("--out FOLDER writes a page with a plot, and the rows to label as a file for `pick`.")
     if options.json:

@@ -10,10 +10,9 @@ from rulesplit.arrays import Flags
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import refuse_existing
 from rulesplit.find.act import pick as analysis
-from rulesplit.find.commands.find import WRITTEN
-from rulesplit.find.commands.inputs import label_kind, note, open_rows, read_items, read_rows, say
-from rulesplit.find.describe.findings import Findings
-from rulesplit.find.folder import read_folder
+from rulesplit.find.commands.inputs import note, open_rows, read_items, read_rows, say
+from rulesplit.find.folder import Saved, read_folder
+from rulesplit.find.report.sheets import MODEL_FILES
 from rulesplit.find.search.targets import read_labels
 from rulesplit.tables.spelling import spelled_like
 
@@ -24,11 +23,13 @@ Labelled = tuple[pd.DataFrame, pd.Series, list[int], Flags]
 def pick(options: Namespace) -> None:
     """Say which rule the labelled rows support."""
     if options.out:
-        refuse_existing([options.out / name for name in WRITTEN], options.overwrite)
-    findings, _ = read_folder(options.folder)
+        refuse_existing(
+            [options.out / name for name in MODEL_FILES], options.overwrite, [options.table]
+        )
+    findings = (model := read_folder(options.folder)).findings
     if not findings.described:
         raise RuleSplitError(f"{options.folder} holds no rule to pick")
-    table, labels, members, repeated = (_items if findings.items else _rows)(options, findings)
+    table, labels, members, repeated = (_items if findings.items else _rows)(options, model)
     y = read_labels(labels, findings.rule_set.target)
     if np.isnan(y).all():
         raise RuleSplitError(f"no row of {options.table} has a value for {findings.target!r}")
@@ -78,15 +79,14 @@ def pick(options: Namespace) -> None:
         say(f"Saved rule {numbers[0]} as the model {options.out}.{learned}")
 
 
-def _items(options: Namespace, findings: Findings) -> Labelled:
-    [label] = label_kind(findings).items()
-    rows, table = read_items(options, findings, {"label": label})
+def _items(options: Namespace, model: Saved) -> Labelled:
+    findings, (rows, table) = model.findings, read_items(options, model, labelled=True)
     repeated = rows.get("content", rows["item"]).duplicated().to_numpy()
     return table, rows["label"], list(range(len(findings.described))), repeated
 
 
-def _rows(options: Namespace, findings: Findings) -> Labelled:
-    file = open_rows(options, findings)
+def _rows(options: Namespace, model: Saved) -> Labelled:
+    file = open_rows(options, findings := model.findings)
     cells = {
         name: cells
         for name, cells in file.cells.items()
@@ -108,5 +108,5 @@ def _rows(options: Namespace, findings: Findings) -> Labelled:
     members = [
         i for i in range(len(findings.described)) if i < max(len(findings.rules), 1) or readable(i)
     ]
-    table = read_rows(file, findings, members, label_kind(findings))
+    table = read_rows(file, model, members, labelled=True)
     return table, table[findings.target], members, repeated

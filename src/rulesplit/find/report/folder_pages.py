@@ -1,17 +1,16 @@
 """The files of a model folder that are for people to read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rulesplit.files import csv_text
 from rulesplit.find.describe.cards import make_card
 from rulesplit.find.describe.findings import Findings
 from rulesplit.find.describe.galleries import Shown, agreed, galleries
 from rulesplit.find.describe.next_rows import (
-    LABEL_NEXT,
     Contested,
     Examples,
     contested_rows,
@@ -20,22 +19,33 @@ from rulesplit.find.describe.next_rows import (
     rows_to_label,
 )
 from rulesplit.find.report.item_page import LABEL_PAGE, ItemsDigest, items_page, label_page
+from rulesplit.find.report.sheets import sheet_file
 from rulesplit.find.report.table_page import Digest, findings_page
 from rulesplit.pages.templates import REPORT
 from rulesplit.tables.listings import FILE, plain_text
+from rulesplit.tables.privacy import redacted
 
 
 def page_files(
     findings: Findings, examples: Examples | None, source: str, notes: Sequence[str], forced: bool
 ) -> dict[str, bytes]:
-    """Render the report and the sheet of rows to label, which is empty unless rules compete."""
+    """Render the report and the sheet of rows to label if rules compete."""
     if findings.on_features or findings.items:
         return item_page_files(findings, examples, source, notes, forced)
     cards = [make_card(findings, member, examples) for member in range(len(findings.described))]
-    contested = contested_rows(findings, examples)
+    contested = _withheld(contested_rows(findings, examples), findings)
     page = findings_page(Digest(findings, notes, forced), source, cards, contested)
     sheet = labelling_sheet(contested, findings.names, findings.target)
-    return {REPORT: page.encode(), LABEL_NEXT: csv_text(sheet).encode("utf-8-sig")}
+    return {REPORT: page.encode()} | sheet_file(sheet)
+
+
+def _withheld(rows: list[Contested], findings: Findings) -> list[Contested]:
+    """The rows without addresses and long numbers, in the text columns that no rule reads."""
+    read = {name for column in findings.rule_set.columns for name in column.names}
+    return [
+        replace(row, cells={n: c if n in read else redacted(c) for n, c in row.cells.items()})
+        for row in rows
+    ]
 
 
 def item_page_files(
@@ -60,7 +70,7 @@ def item_page_files(
     table = examples.table.iloc[rows] if examples else pd.DataFrame()
     contested = [Contested(name, None, [], row.to_dict()) for name, row in table.iterrows()]
     sheet = labelling_sheet(contested, findings.names, findings.target)
-    return files | {LABEL_NEXT: csv_text(sheet).encode("utf-8-sig")}
+    return files | sheet_file(sheet)
 
 
 def labelling_files(digest: ItemsDigest, shown: Sequence[Shown]) -> dict[str, bytes]:
@@ -75,10 +85,7 @@ def labelling_files(digest: ItemsDigest, shown: Sequence[Shown]) -> dict[str, by
         for each in shown
     ]
     sheet = pd.DataFrame(columns | {target: None}, dtype=object)
-    return {
-        LABEL_NEXT: csv_text(sheet).encode("utf-8-sig"),
-        LABEL_PAGE: label_page(digest, shown).encode(),
-    }
+    return sheet_file(sheet) | ({LABEL_PAGE: label_page(digest, shown).encode()} if shown else {})
 
 
 def _to_label(findings: Findings, examples: Examples) -> list[int]:

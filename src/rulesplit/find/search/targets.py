@@ -141,7 +141,7 @@ def read_labels(cells: pd.Series, target: Target) -> Floats:
     if not isinstance(target, Classes):
         return Column(cells.name or "y").encode(cells)
     found = Column("y", "category", tuple(map(as_text, target.labels))).encode(cells)
-    if (unknown := found < 0).any():
+    if (unknown := found < 0).any() and all(target.learned):  # a saved model names no rare class
         row = unknown.argmax()
         raise RuleSplitError(
             f"row {cells.index[row]} has the label {as_text(cells.iloc[row])[:40]!r}, "

@@ -1,0 +1,40 @@
+"""Reading model folders of formats 2 and 3, which stored no schema."""
+
+from typing import Any
+
+from rulesplit.find.describe.findings import Findings
+from rulesplit.find.search.targets import Classes
+from rulesplit.tables.cells import MISSING, Field
+from rulesplit.tables.fields import Schema
+
+
+def migrate_parts(kind: str, parts: dict[str, Any]) -> dict[str, Any]:
+    """Convert the stored attributes of one dataclass, named by `kind`, to today's."""
+    parts = {key.replace("ordinary", "normal"): part for key, part in parts.items()}
+    if kind == "Findings":
+        parts.pop("missing", None)  # the schema has it
+    if kind == "ItemReader" and parts["encoder"]:
+        parts["encoder"] |= {"prefix": ""}
+    return parts
+
+
+def implied_schema(findings: Findings, missing: tuple[str, ...] | None) -> Schema:
+    """The schema that the rules' columns, the target and the user's --missing marks imply."""
+
+    def marks(levels: tuple[Any, ...]) -> tuple[str, ...] | None:
+        if missing is None and set(levels) & set(MISSING):
+            return tuple(mark for mark in MISSING if mark not in levels)
+        return missing
+
+    rule_set, fields = findings.rule_set, []
+    for column, summary in zip(rule_set.columns, rule_set.summaries, strict=True):
+        kind, years = "number" if column.parts else column.kind, None
+        if kind == "date" and summary.values:
+            years = (
+                1970 + int(summary.values[0] // 365.25),
+                1970 + int(summary.values[-1] // 365.25),
+            )
+        fields += [Field(name, kind, marks(column.levels), years=years) for name in column.names]
+    labels = rule_set.target.labels if isinstance(rule_set.target, Classes) else (0.0,)
+    kind = {str: "category", bool: "flag"}.get(type(labels[0]), "number")
+    return Schema((*fields, Field(findings.target, kind, marks(labels))))
