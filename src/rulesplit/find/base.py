@@ -1,5 +1,6 @@
 """The base of the classifier and the regressor: fitting, saving, selecting and monitoring."""
 
+import html
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -29,6 +30,7 @@ from rulesplit.find.search.targets import Classes, Target, read_labels
 from rulesplit.tables.cells import CellReader
 from rulesplit.tables.fields import Schema
 from rulesplit.tables.frames import as_pandas, as_table
+from rulesplit.tables.kinds import as_time
 from rulesplit.tables.schema import Name
 from rulesplit.tables.sizes import require_size
 from rulesplit.training.member_choice import suits_linear_heads
@@ -57,11 +59,13 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         y: ArrayLike,
         groups: ArrayLike | None = None,
         unlabelled: ArrayLike | None = None,
+        time: Name | ArrayLike | None = None,
     ) -> Self:
         """Search rows X (N, D) for rules that predict y (N,). On failure, the model is unchanged.
 
         `groups` (N,) says which rows belong together, such as the visits of one patient.
         `unlabelled` (U, D) are rows from where the model will be used, on which rules may disagree.
+        `time` is a column of X, or a date or number for each row, by which to make the folds.
         """
         table, y = as_table(X), as_pandas(y)
         labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
@@ -70,6 +74,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         while name in table.columns:
             name += "_"
         schema, table = Schema.learn(table)
+        times = None if time is None else as_time(_column(table, time, "time"))
         if unlabelled is not None:
             table = _with_unlabelled(table, as_table(unlabelled), schema)
             if groups is not None:
@@ -77,7 +82,9 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
                     np.ravel(np.asarray(groups, object)), [None] * (len(table) - len(labels))
                 ]
         schema = schema.with_target(pd.Series(labels, name=name))
-        self.search(table, schema, np.arange(len(table)) < len(labels), labels, name, groups)
+        rows = np.arange(len(table))
+        times = None if times is None else times.reset_index(drop=True).reindex(rows)
+        self.search(table, schema, rows < len(labels), labels, name, groups, time=times)
         if isinstance(target := self.findings_.rule_set.target, Classes) and target.rare:
             listed = ", ".join(map(repr, target.rare))
             warnings.warn(
@@ -96,12 +103,13 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         progress: Callable[[str], None] = lambda stage: None,
         features: bool = False,
         suspect_from: float = np.inf,
+        time: pd.Series | None = None,
     ) -> Self:
         """Fit on values that `schema` has read. Only the `labelled` rows have one of the `labels`.
 
         `features` says that the columns are an encoder's output, so that none means anything alone.
         """
-        settings = replace(self._settings(table), suspect_from=suspect_from)
+        settings = replace(self._settings(table), suspect_from=suspect_from, time=time)
         y = np.full(len(table), np.nan)
         target, y[labelled], shares = self._target(labels)
         group = None
@@ -157,12 +165,8 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         `by` is a column of X, or a value for each row, that divides the rows into periods.
         """
         check_is_fitted(self, "findings_")
-        table, periods = self._values(X, self.findings_.compared), None
-        if isinstance(by, str | int) and by not in table:
-            raise RuleSplitError(f"by names an unknown column: {by!r}")
-        if by is not None:
-            cells = table[by] if isinstance(by, str | int) else pd.Series(as_pandas(by))
-            check_consistent_length(table, periods := CellReader().learn(cells)[1])
+        table = self._values(X, self.findings_.compared)
+        periods = None if by is None else _column(table, by, "by")
         result = monitor(self.findings_, table, periods)
         if result.alarm is None:
             warnings.warn(f"the monitor has no verdict: {result.reason}", stacklevel=2)
@@ -188,6 +192,21 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         saved = Saved(self.findings_, self.schema_, parameters).shareable()
         pages = page_files(saved.findings, self._examples, source, notes, self.n_rules != "auto")
         return pages | model_files(saved)
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """In a notebook, a fitted model shows its report, and any other its parameters."""
+        return self._report_frame if hasattr(self, "findings_") else super()._repr_html_
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        shown = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self)} | shown
+
+    def _report_frame(self) -> str:
+        """The report in a frame, which keeps its styles out of the notebook."""
+        page = html.escape(self.files()["report.html"].decode())
+        style = "width: 100%; height: 40em; border: 0; background: white"
+        return f'<iframe sandbox title="Findings" style="{style}" srcdoc="{page}"></iframe>'
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the training rows that the report shows out of pickles and copies."""
@@ -275,6 +294,15 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             seed = int.from_bytes((seed or np.random.default_rng()).bytes(4))
         seed = require_count("random_state", seed, minimum=0)
         return Settings(wanted, self.tolerance, _listed(self.keep), seed=seed, **more)
+
+
+def _column(table: pd.DataFrame, given: Name | ArrayLike, setting: str) -> pd.Series:
+    """The values of an argument that names a column of the table, or has a cell for each row."""
+    if isinstance(given, str | int) and given not in table:
+        raise RuleSplitError(f"{setting} names an unknown column: {given!r}")
+    cells = table[given] if isinstance(given, str | int) else pd.Series(as_pandas(given))
+    check_consistent_length(table, cells)
+    return CellReader().learn(cells.rename(setting) if cells.name is None else cells)[1]
 
 
 def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame, schema: Schema) -> pd.DataFrame:

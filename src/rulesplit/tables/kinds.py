@@ -29,6 +29,13 @@ def kind_of_values(cells: pd.Series) -> str:
     return KINDS.get(held, "category")
 
 
+def as_time(values: pd.Series) -> pd.Series:
+    """Check that a column of values can order the rows in time."""
+    if kind_of_values(values) not in ("number", "date", "duration"):
+        raise RuleSplitError(f"the time column {values.name!r} must hold dates or numbers")
+    return values
+
+
 def describe_columns(table: pd.DataFrame) -> list[Column]:
     """The kind of each column of values, and the levels of categories."""
     columns = []

@@ -17,6 +17,7 @@ class Roles:
         target: what is predicted.
         rules: each true rule's label, for scoring.
         groups: columns that say which rows belong together.
+        time: the column, if any, that says when each row was. It stays an input.
         split: the column, if any, that says train, test or unlabelled.
         ignore: columns that are not read.
         keep: inputs that the user vouches for.
@@ -26,6 +27,7 @@ class Roles:
     target: str
     rules: Sequence[str] = ()
     groups: Sequence[str] = ()
+    time: Sequence[str] = ()
     split: Sequence[str] = ()
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()

@@ -71,6 +71,14 @@ def add_commands(commands: Any) -> None:
         "--encoder", metavar="NAME", help="a timm or Hugging Face model, or its folder"
     )
     find.add_argument("--groups", metavar="COLUMN", help="says which rows belong together")
+    find.add_argument("--time", metavar="COLUMN", help="dates or numbers, to make folds in time")
+    find.add_argument(
+        "--test", type=Path, metavar="DATA", help="list what this test set shares with training"
+    )
+    find.add_argument("--json", action="store_true", help="print the result as JSON")
+    find.add_argument(
+        "--check", action="store_true", help="end with status 3 if a suspect is exact or partial"
+    )
     find.add_argument("--numeric", action="store_true", help="the target is a number, not a class")
     find.add_argument("--rules", type=_count, default="auto", metavar="N", help="default: auto")
     for option, purpose in (
@@ -97,6 +105,11 @@ def add_commands(commands: Any) -> None:
     predict = on_table("predict", "give each rule's label, and flag the rows where they disagree")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
     predict.add_argument("--rule", type=int, metavar="N", help="only this rule or partial rule")
+
+    predict.add_argument(
+        "--probabilities", action="store_true", help="add each rule's probability of each class"
+    )
+    predict.add_argument("--id", metavar="COLUMN", help="copy this column, to identify the rows")
 
     audit = on_table("audit", "measure how much a model of your own relies on each rule")
     audit.add_argument(

@@ -7,10 +7,12 @@ import pandas as pd
 
 from rulesplit.errors import RuleSplitError, require_count
 from rulesplit.files import refuse_existing
-from rulesplit.find.commands.inputs import note, open_given, say
+from rulesplit.find.commands.checks import conclude, run_checks
+from rulesplit.find.commands.inputs import note, open_given
 from rulesplit.find.report.sheets import DERIVED_FILES, MODEL_FILES, SHEET, write_results
-from rulesplit.tables.cells import TEXT
+from rulesplit.tables.cells import TEXT, Field
 from rulesplit.tables.fields import Schema
+from rulesplit.tables.kinds import as_time
 from rulesplit.tables.labels import known_labels
 from rulesplit.tables.listings import (
     FILE,
@@ -25,7 +27,7 @@ from rulesplit.tables.roles import Roles
 from rulesplit.tables.spelling import tidy
 
 WRITTEN = *MODEL_FILES, *DERIVED_FILES, f"{SHEET}.csv", f"{SHEET}.html"
-FOR_TABLES = "numeric", "ignore"
+FOR_TABLES = "numeric", "ignore", "time"
 
 
 def find(options: Namespace) -> None:
@@ -33,7 +35,9 @@ def find(options: Namespace) -> None:
     out: Path = options.out
     require_count("--seed", options.seed, minimum=0)
     refuse_existing(
-        [out / name for name in WRITTEN], options.overwrite, [options.table, options.unlabelled]
+        [out / name for name in WRITTEN],
+        options.overwrite,
+        [options.table, options.unlabelled, options.test],
     )
     if options.text or options.images or is_images(options.table):
         return _find_in_items(options)
@@ -41,7 +45,9 @@ def find(options: Namespace) -> None:
         raise RuleSplitError(
             "a table needs --target, and takes --encoder only with --text or --images"
         )
-    table, schema, labels, groups, kept, notes = _labelled_rows(options)
+    table, schema, labels, groups, time, kept, notes = _labelled_rows(options)
+    checks = run_checks(options, pd.concat([table, groups], axis=1), schema, labels)
+    notes += checks.notes
     if options.unlabelled:
         table = pd.concat(
             [table, _unlabelled_rows(options, schema.only(table.columns), len(table), notes)]
@@ -51,6 +57,7 @@ def find(options: Namespace) -> None:
             for each in (labels, groups)
         )
     known, numeric = known_labels(labels, options.numeric or None)
+    time = None if time is None else time.reindex(table.index)
 
     # These take a second or two to import, so bad input is refused first.
     from rulesplit.find.estimators import RuleSplitClassifier, RuleSplitRegressor
@@ -74,14 +81,16 @@ def find(options: Namespace) -> None:
         labels.name,
         groups,
         lambda stage: note(f"  {stage} ..."),
+        time=time,
     )
     if unlabelled := len(table) - len(known):
         notes.append(f"Rows with no label, in which to look for disagreement: {unlabelled:,}.")
     note("  Writing the report ...")
-    _write(options, model.files(options.table.name, notes), labels.name)
-    digest = ItemsDigest if model.findings_.on_features else Digest
-    text = digest(model.findings_, notes, options.rules != "auto").text()
-    say(f"{text}\nReport: {out / 'report.html'}")
+    _write(options, model.files(options.table.name, notes) | checks.files, labels.name)
+    kind = ItemsDigest if model.findings_.on_features else Digest
+    digest = kind(model.findings_, notes, options.rules != "auto")
+    text = f"{digest.text()}\nReport: {out / 'report.html'}"
+    conclude(options, model.findings_, digest.headline, text, checks)
     return None
 
 
@@ -103,16 +112,20 @@ def _unlabelled_rows(
 
 def _labelled_rows(
     options: Namespace,
-) -> tuple[pd.DataFrame, Schema, pd.Series, pd.Series | None, list[str], list[str]]:
-    """Read the table. Return its inputs, schema, labels, any groups, columns to keep and notes."""
+) -> tuple[
+    pd.DataFrame, Schema, pd.Series, pd.Series | None, pd.Series | None, list[str], list[str]
+]:
+    """Read the table. Return inputs, schema, labels, groups, times, columns to keep, notes."""
     file = open_given(options, [tidy(options.target)])
-    named = {role: getattr(options, role) for role in ("groups", "ignore", "keep", "categories")}
+    named = {
+        role: getattr(options, role) for role in ("groups", "time", "ignore", "keep", "categories")
+    }
     roles = Roles.of(file, options.target, **named)
     target, index, inputs = roles.target, roles.unused_index(file), roles.inputs(file)
-    if target in (*roles.ignore, *roles.groups):
-        raise RuleSplitError(f"{target!r} is the target, so it cannot be ignored or mark groups")
+    if target in (*roles.ignore, *roles.groups, *roles.time):
+        raise RuleSplitError(f"{target!r} is the target, so it can have no other role")
     written = file.cells[target]
-    schema, table = file.learn(inputs | roles.annotations)
+    schema, table = file.learn(inputs | dict.fromkeys(roles.time) | roles.annotations)
     notes = file.notes
     if written.dtype == TEXT:
         marks = sorted({*written[table[target].isna()].str.strip()} - {""})
@@ -123,10 +136,20 @@ def _labelled_rows(
         note(f"Columns ignored: {', '.join(roles.ignore)}.")
 
     labels = table.pop(target)
-    groups = table.pop(roles.groups[0]) if roles.groups else None
+    time = as_time(table[roles.time[0]]) if roles.time else None
+    groups = table[roles.groups[0]] if roles.groups else None
+    table = table[list(inputs)]
     if not table.shape[1]:
         raise RuleSplitError(f"{options.table} has no column to predict {target!r} from")
-    return table, schema, labels, groups, [name for name in roles.keep if name in table], notes
+    return (
+        table,
+        schema,
+        labels,
+        groups,
+        time,
+        [name for name in roles.keep if name in table],
+        notes,
+    )
 
 
 def _find_in_items(options: Namespace) -> None:
@@ -140,6 +163,12 @@ def _find_in_items(options: Namespace) -> None:
     listing, schema = _labelled_items(options, column and tidy(column), target)
     target = str(schema.fields[0].name)
     known_labels(listing.rows["label"].rename(target), numeric=False)
+    name = column or FILE
+    given = listing.rows.rename(columns={"item": name, "group": options.groups}).drop(
+        columns="label"
+    )
+    fields = Field(name, "text" if options.text else "image"), Field(options.groups, "category")
+    checks = run_checks(options, given, Schema(fields), listing.rows["label"])
     if options.unlabelled:
         more = _unlabelled_items(options, column and tidy(column))
         listing = Listing(pd.concat([listing.rows, more.rows]), listing.notes + more.notes)
@@ -165,16 +194,20 @@ def _find_in_items(options: Namespace) -> None:
         model, listing, reader, schema, options.encoder, lambda stage: note(f"  {stage} ...")
     )
     note("  Writing the report ...")
-    _write(options, model.files(plain_text(options.table.name), notes), target)
-    text = ItemsDigest(model.findings_, notes, options.rules != "auto").text()
-    say(f"{text}\nReport: {out / 'report.html'}")
+    notes += checks.notes
+    _write(options, model.files(plain_text(options.table.name), notes) | checks.files, target)
+    digest = ItemsDigest(model.findings_, notes, options.rules != "auto")
+    text = f"{digest.text()}\nReport: {out / 'report.html'}"
+    conclude(options, model.findings_, digest.headline, text, checks)
 
 
 def _labelled_items(options: Namespace, column: str | None, target: str) -> tuple[Listing, Schema]:
     if column is None:
         if options.groups:
             raise RuleSplitError("--groups needs a table that lists the images: give --images")
-        listing = list_folder(options.table, [options.out, *filter(None, [options.unlabelled])])
+        listing = list_folder(
+            options.table, [options.out, *filter(None, [options.unlabelled, options.test])]
+        )
         if listing.rows["label"].nunique() < 2:
             lack = f"{options.table} needs a subfolder of images for each class"
             raise RuleSplitError(". ".join([lack, *listing.notes]))
