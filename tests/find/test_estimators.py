@@ -135,7 +135,7 @@ def test_a_fresh_process_prints_and_writes_nothing_even_under_slurm(tmp_path):
         ({}, pd.DataFrame(X, columns=["a", "a"]), Y, "two columns are named 'a'"),
         ({}, np.where(X == 10, np.inf, X), Y, "infinity"),
         ({}, X, np.ones(len(X)), "only one class"),
-        ({}, X, np.arange(len(X)) % 31, "limit is 30 classes"),
+        ({}, np.tile(X, (9, 1)), np.arange(9 * len(X)) % 251, "limit is 250 classes"),
         ({}, np.ones_like(X), Y, "every column is constant"),
     ],
 )
@@ -186,7 +186,6 @@ def test_rules_that_share_columns_come_from_the_lightning_module_and_can_be_save
     model = quick(n_rules=2, steps=1500, random_state=100).fit(x, y)
     assert type(model.ensemble_) is Ensemble
     assert [rule.shares_columns for rule in model.rules_] == [True, True]
-    assert model.suspects_ == []
     save_ensemble(model.ensemble_, tmp_path / "e.ckpt")
     log_odds = load_ensemble(tmp_path / "e.ckpt").log_odds(x)
     assert model.predict_rules_proba(x) == pytest.approx(1 / (1 + np.exp(-log_odds)), abs=1e-4)

@@ -42,7 +42,7 @@ def test_two_exact_rules_are_not_one_signal_just_because_both_follow_the_target(
 def test_one_wild_value_of_the_target_is_pointed_out(flats):
     table, rent = flats
     model = RuleSplitRegressor(random_state=100).fit(table, rent.mask(rent.index == 5, 999_999))
-    assert "999999, makes up 100% of its variance" in model.structure_[-1]
+    assert model.structure_[-1] == "One value of the target makes up 100% of its variance."
 
 
 def test_noise_has_no_rule_and_gives_the_mean(flats):

@@ -102,14 +102,13 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         progress: Callable[[str], None] = lambda stage: None,
         features: bool = False,
-        suspect_from: float = np.inf,
         time: pd.Series | None = None,
     ) -> Self:
         """Fit on values that `schema` has read. Only the `labelled` rows have one of the `labels`.
 
         `features` says that the columns are an encoder's output, so that none means anything alone.
         """
-        settings = replace(self._settings(table), suspect_from=suspect_from, time=time)
+        settings = replace(self._settings(table), time=time)
         y = np.full(len(table), np.nan)
         target, y[labelled], shares = self._target(labels)
         group = None
@@ -128,7 +127,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             by_columns = find_rules(offered, y, target, *rest)
             hidden = findings and len(findings.rules) > 1
             findings = (
-                replace(findings, suspects=by_columns.suspects)
+                replace(findings, suspects=by_columns.suspects, ranking=by_columns.ranking)
                 if findings and hidden
                 else by_columns
             )

@@ -26,8 +26,6 @@ from rulesplit.tables.listings import Listing
 from rulesplit.tables.summary import CROWD
 from rulesplit.training.devices import device_or_cpu
 
-GIVEN_AWAY = 0.9  # the AUC from which a plain column is named, even if others do better together
-
 
 def search_items(
     model: RuleSplitClassifier,
@@ -83,7 +81,6 @@ def search_items(
             target,
             own,
             progress,
-            suspect_from=GIVEN_AWAY,
         ).findings_
     except NothingToLearnError:
         if not encoder:

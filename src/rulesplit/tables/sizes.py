@@ -7,7 +7,7 @@ MOST_BYTES = 2_000_000_000  # of a file, once it is unpacked
 MOST_ROWS = 5_000_000
 MOST_COLUMNS = 1000
 MOST_CELLS = 100_000_000
-MOST_CLASSES = 30
+MOST_CLASSES = 250
 WHOLE_CLASSES = 30  # a target with more different whole numbers is a quantity
 
 

@@ -93,8 +93,8 @@ def test_a_signature_word_is_named_and_no_sentence_is_stored(cli):
     assert (status, "`has_word_cheers` alone" in out) == (0, True), err
     assert not any(text in Path("m/model.json").read_text() for text in texts)
     model = load_model("m")
-    [rule] = [rule for rule in model.rules_ if rule.columns == ("has_word_cheers",)]
-    assert model.select(rule).predict(["cheers two", "two"]).tolist() == ["a", "b"]
+    [rule] = [rule for rule in model.rules_ if "has_word_cheers" in rule.with_stand_ins]
+    assert model.select(rule).predict(["cheers two", "x7 two"]).tolist() == ["a", "b"]
 
 
 def test_texts_are_split_shown_picked_and_saved_through_an_encoder(cli, tiny_models):

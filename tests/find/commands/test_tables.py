@@ -42,7 +42,7 @@ def test_find_writes_cards_and_rows_whose_labels_pick_the_true_rule(cli, example
     for rule in loans_model.rules_:
         assert f"AUC {rule.score} It is right on {rule.held_out_accuracy:.1%}" in page
         assert f"{' '.join(rule.sketch.split())} Fidelity: this matches" in page
-    verdict = "branch alone gives"
+    verdict = "Exact: branch all but determines “outcome”"
     assert page.index(verdict) < page.index("Rule 1")
     assert "loan_id (an identifier), currency (constant)" in page
     assert f"{loans_model.mixture_.shares[0]:.1%} rule 1" in page

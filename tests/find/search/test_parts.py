@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 
-from rulesplit.find.search import boosting
+from rulesplit.find.search import boosting, smooth
 from rulesplit.find.search.dependence import correlations, ties
 from rulesplit.find.search.scores import Scorer, critical
 from rulesplit.find.search.smooth import newton
@@ -106,3 +106,12 @@ def test_dependence_is_what_remains_within_the_classes(rng):
         [1, 3],
     ]
     assert correlations(x[y == 0], y[y == 0]) == pytest.approx(spearmanr(x[y == 0]).statistic)
+
+
+def test_a_model_of_few_salaries_stores_no_cut_near_the_outlier_or_around_one_row(rng):
+    pay = np.r_[rng.uniform(2e4, 9e4, 59), 480_000].round()
+    cuts = boosting.Binned.of(pay, False).cuts
+    assert np.bincount(cuts.searchsorted(pay)).min() >= 5
+    assert not np.isin(cuts, pay).any()
+    [shape, *_] = smooth.shapes(pay[:, None])
+    assert shape.centre + shape.radius < 9e4

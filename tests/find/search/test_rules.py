@@ -216,7 +216,7 @@ def test_german_credit_has_one_weak_rule():
     [
         ("bank", "y", {"duration"}),
         ("creditcard", "card", {"share", "expenditure"}),
-        ("titanic", "survived", {"boat"}),
+        ("titanic", "survived", {"boat", "body"}),
     ],
 )
 def test_the_known_leaks_of_real_tables_are_named(name, target, suspects):

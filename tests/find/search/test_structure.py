@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from rulesplit import RuleSplitClassifier
-from rulesplit.find.search.folds import assign_folds, in_time
+from rulesplit.find.search.folds import assign_folds, forward_in_time, in_time
 
 
 @pytest.fixture
@@ -21,7 +21,10 @@ def test_a_column_that_has_one_label_for_each_value_marks_groups(find, trips, rn
     for names in ([f"L-{i}" for i in lorry], rng.permutation(70)[lorry] + 500):
         model = find(table.assign(lorry=names), y)
         assert (model.n_rules_, model.partial_rules_, model.signal_) == (0, [], "none")
-        assert "70 groups: each of the 70 values of `lorry` has one label" in model.structure_[0]
+        assert "70 groups: rows with the same `lorry` have one label" in model.structure_[0]
+        assert [(each.column, each.kind) for each in model.suspects_] == [("lorry", "exact")]
+        assert "--groups lorry" in model.suspects_[0].detail
+        assert find(table.assign(lorry=names), y, lorry).suspects_ == []
 
 
 def test_groups_that_no_column_names_are_found_among_noise(find, trips, noise):
@@ -51,8 +54,8 @@ def test_a_curved_rule_on_rows_that_leave_gaps_is_no_memory_of_groups(seed):
 def test_given_groups_are_held_out_even_if_nothing_shows_them(find, rng, noise):
     ward = rng.integers(12, size=900)
     table, y = noise(900).assign(paint=[f"colour {i}" for i in ward]), ward % 2 == 0
-    assert find(table, y).n_rules_ == 1
-    assert find(table, y, ward).n_rules_ == 0
+    assert find(table, y, keep=["paint"]).n_rules_ == 1
+    assert find(table, y, ward, keep=["paint"]).n_rules_ == 0
     assert find(table, table.a > 0, ward % 3).rules_[0].columns == ("a",)
     with pytest.raises(ValueError, match="one group"):
         find(table, y, ward * 0)
@@ -86,6 +89,36 @@ def test_oversampled_noise_has_no_rule_even_with_new_row_numbers(find, rng, leve
     model = find(table, rare[rows])
     assert (model.n_rules_, model.findings_.held_out) == (0, "new groups")
     assert model.findings_.n_searched == 910
+
+
+@pytest.mark.parametrize(("made", "digits"), [(150, 6), (700, 3)])
+def test_interpolated_noise_has_no_rule_and_a_true_one_still_holds(find, noise, rng, made, digits):
+    def oversampled(table, rare):
+        x = table[rare].to_numpy()
+        near = ((x[:, None] - x) ** 2).sum(2).argsort()[:, 1:6]
+        first = rng.integers(len(x), size=made)
+        second = near[first, rng.integers(5, size=made)]
+        new = x[first] + rng.random((made, 1)) * (x[second] - x[first])
+        return np.vstack([table, new]).round(digits), np.r_[rare, [True] * made]
+
+    table = noise(800, "abcdef")
+    model = find(*oversampled(table, np.arange(800) < 60))
+    assert (model.signal_, "SMOTE" in model.structure_[0]) == ("none", True)
+    assert find(*oversampled(table, table.a > 1.4)).rules_[0].columns == (0,)
+
+
+def test_a_day_number_gives_folds_in_time(find, noise, rng):
+    day = rng.integers(200, size=2500)
+    y = rng.logistic(size=2500) < np.repeat(rng.normal(size=20), 10)[day]
+    model = find(noise(2500).assign(day=day), y)
+    assert (model.signal_, model.findings_.held_out) == ("none", "earlier or later rows")
+
+
+def test_named_times_are_predicted_from_earlier_ones(rng):
+    times = rng.integers(40, size=500).astype(float)
+    folds = forward_in_time(times, None)
+    for i in range(1, 5):
+        assert times[folds.train[i]].max() < times[folds.fold == i].min()
 
 
 def test_repeated_products_keep_their_rule(find, rng):

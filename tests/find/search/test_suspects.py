@@ -1,8 +1,14 @@
 """Columns that give the label away, and columns that only look as if they did."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+
+from rulesplit import RuleSplitClassifier, RuleSplitRegressor
+from rulesplit.find.report.table_page import Digest
 
 
 @pytest.fixture
@@ -10,6 +16,10 @@ def honest(rng, noise):
     """A noisy label that three columns share in."""
     table = noise(1500, "abcde")
     return table, (table.a + table.b + table.c + 1.5 * rng.normal(size=1500) > 1).to_numpy()
+
+
+def kinds(model):
+    return {each.column: each.kind for each in model.suspects_}
 
 
 def named(model):
@@ -82,15 +92,153 @@ def test_a_modest_suspect_is_not_blended_into_a_rule_but_predictions_lose_nothin
     assert (kept.suspects_, sorted(kept.rules_[0].columns)) == ([], ["a", "b", "c", "length"])
 
 
-@pytest.mark.parametrize("flipped", [0, 0.05])
 @pytest.mark.parametrize("formula", ["a + b / 2 > 0", "(a > 0) | (b > 1)", "a + b * b / 3 > 0.3"])
-def test_the_strongest_term_of_a_formula_is_no_suspect(find, noise, rng, formula, flipped):
+def test_a_formula_is_exact_and_with_noise_its_strongest_term_is_no_suspect(
+    find, noise, rng, formula
+):
     table = noise(2000, "abcd")
-    model = find(table, table.eval(formula) ^ (rng.random(2000) < flipped))
+    model = find(table, table.eval(formula))
+    assert {(s.column, s.kind, s.partners) for s in model.suspects_} == {
+        ("a", "exact", ("b",)),
+        ("b", "exact", ("a",)),
+    }
+    model = find(table, table.eval(formula) ^ (rng.random(2000) < 0.05))
     assert (model.suspects_, [rule.columns for rule in model.rules_]) == ([], [("a", "b")])
 
 
-def test_fair_columns_that_beat_poor_ones_are_no_suspects(find, noise, rng):
-    y = rng.integers(3, size=600)
-    table = noise(600, "abcdef") + pd.DataFrame(np.eye(6)[y] * 5, columns=list("abcdef"))
-    assert find(table, y).suspects_ == []
+def test_classes_that_lie_far_apart_are_no_formula(find, noise, rng):
+    y = rng.random(600) < 0.5
+    model = find(noise(600, "abcdef").add(3 * y, axis=0), y)
+    assert [each.kind for each in model.suspects_ if each.kind != "strong"] == []
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rare_class_in_either_tail_is_exact(find, noise, rng, sign):
+    y = rng.random(2000) < 0.04
+    model = find(noise(2000).assign(amount=sign * y * rng.uniform(10, 500, 2000)), y)
+    assert kinds(model) == {"amount": "exact"}
+    assert model.findings_.ranking[0][0] == "amount"
+
+
+@pytest.mark.parametrize(
+    ("formula", "equation"),
+    [
+        ("exp(6 * p)", "y = exp(6 × p)"),
+        ("p * q", "y = p × q"),
+        ("100 * p / q", "y = 100 × p / q"),
+        ("p + q - 0.5 * r + 7", "y = p + q − 0.5 × r + 7"),
+    ],
+)
+def test_a_computed_number_is_exact_on_any_scale(noise, rng, formula, equation):
+    table = noise(500).join(pd.DataFrame(rng.uniform(1, 4, (500, 3)), columns=list("pqr")))
+    model = RuleSplitRegressor(random_state=100).fit(table, table.eval(formula).to_numpy())
+    assert kinds(model) == {name: "exact" for name in "pqr" if name in formula.replace("exp", "")}
+    assert model.suspects_[0].detail == equation
+
+
+def test_two_dates_that_tell_nothing_alone_are_exact_together(find, honest, rng):
+    table, y = honest
+    opened = pd.Timestamp("2024") + pd.to_timedelta(rng.integers(9000, size=1500), "h")
+    wait = pd.to_timedelta(np.where(y, 7, 0) + rng.integers(6, size=1500), "h")
+    model = find(table.assign(opened=opened, closed=opened + wait), y)
+    assert kinds(model) == {"opened": "exact", "closed": "exact"}
+    assert re.search(r"closed − opened > [56][.\d]* hours → True", model.suspects_[0].detail)
+    assert sorted(model.partial_rules_[0].columns) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("make", "where"),
+    [
+        (lambda some, y, r: np.where(some & y, r, np.nan), "leak is filled in"),
+        (lambda some, y, r: np.where(some & y, r, 0), "leak is filled in and is not 0"),
+        (lambda some, y, r: np.where(some & y, "won", "open"), "leak is won"),
+    ],
+)
+def test_rows_that_are_given_away_are_named_and_counted(find, honest, rng, make, where):
+    table, y = honest
+    some = rng.random(1500) < 0.3
+    leak = make(some, y, rng.random(1500))
+    model = find(table.assign(leak=leak, copy=leak), y)
+    assert kinds(model) == {"leak": "partial", "copy": "partial"}
+    assert model.suspects_[0].copies == ("copy",)
+    assert f"where {where}, all {(some & y).sum()} rows are “True”" in model.suspects_[0].detail
+    assert len(Digest(model.findings_, (), False).suspects) == 1
+    assert ["a", "b", "c"] in [sorted(rule.columns) for rule in model.findings_.described]
+
+
+def test_one_class_of_many_can_be_given_away_by_a_range(find, noise, rng):
+    y = rng.integers(5, size=1000)
+    model = find(noise(1000).assign(code=rng.random(1000) + 2 * (y == 3)), y)
+    assert kinds(model) == {"code": "partial"}
+    assert "rows are “3”" in model.suspects_[0].detail
+
+
+@pytest.mark.parametrize(
+    ("make", "told"),
+    [
+        (lambda some, y, other: np.where(some, y, other), "leak equals “y” in"),
+        (lambda some, y, other: np.where(some, 3 * y, np.nan), "rises or falls exactly"),
+    ],
+)
+def test_a_number_can_be_given_away_in_some_rows(noise, rng, make, told):
+    table = noise(800)
+    y = (table.a + rng.normal(size=800)).to_numpy()
+    table["leak"] = make(rng.random(800) < 0.3, y, rng.normal(size=800))
+    model = RuleSplitRegressor(random_state=100).fit(table, y)
+    assert (kinds(model), told in model.suspects_[0].detail) == ({"leak": "partial"}, True)
+
+
+def test_a_family_of_readings_is_one_strong_suspect(find, noise, rng):
+    cause = rng.normal(size=400)
+    table = noise(400, "abcdef").div(2).add(cause, axis=0).join(noise(400, "uvwxyz"))
+    [suspect] = find(table, cause + 0.8 * rng.normal(size=400) > 0).suspects_
+    assert (suspect.kind, sorted([suspect.column, *suspect.copies])) == ("strong", list("abcdef"))
+
+
+def test_a_code_that_is_taken_for_groups_is_named_but_not_stored(find, honest, rng, tmp_path):
+    table, y = honest
+    codes = rng.permutation(30)[rng.integers(15, size=1500) + 15 * y]
+    model = find(table.assign(code=[f"secret{each}" for each in codes]), y)
+    assert (kinds(model), sorted(model.rules_[0].columns)) == ({"code": "exact"}, ["a", "b", "c"])
+    model.save(tmp_path)
+    assert "secret" not in (tmp_path / "model.json").read_text()
+
+
+def test_a_kept_leak_hides_no_other_and_drags_no_column_in(find, honest, rng):
+    table, y = honest
+    table = table.assign(test=y, refund=np.where(y & (rng.random(1500) < 0.4), 1.0, np.nan))
+    assert kinds(find(table, y, keep=["test"])) == {"refund": "partial"}
+
+
+def test_a_report_without_suspects_gives_no_all_clear(find, honest):
+    text = Digest(find(*honest).findings_, (), False).text()
+    assert "No table can show whether a column is known before the outcome" in text
+    assert re.findall(r"^ +\.\d\d  (\w)$", text, re.MULTILINE)[3:] in (["d", "e"], ["e", "d"])
+
+
+def test_two_hundred_classes_get_an_answer(find, noise, rng):
+    y = np.arange(1200) % 200
+    assert kinds(find(noise(1200, "a").assign(shelf=y * 10 + rng.random(1200)), y)) == {
+        "shelf": "exact"
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "found"),
+    [
+        ("covid", "result", {"ct_result": "exact"}),
+        ("bike", "count", dict.fromkeys(["casual", "registered"], "exact")),
+        ("flights_late", "late", dict.fromkeys(["arr_time", "sched_arr_time"], "exact")),
+        ("nhefs", "death", dict.fromkeys(["yrdth", "modth", "dadth"], "exact")),
+        ("flchain", "death", {"chapter": "exact", "futime": "strong"}),
+        ("default", "default", {"balance": "strong"}),
+    ],
+)
+def test_real_tables_get_their_known_verdict(name, target, found):
+    if not (path := Path(__file__).parents[4] / f"shared/data/{name}.csv").exists():
+        pytest.skip(f"{path.name} is not beside the checkout")
+    table = pd.read_csv(path)
+    estimator = RuleSplitRegressor if target == "count" else RuleSplitClassifier
+    assert (
+        kinds(estimator(random_state=100).fit(table.drop(columns=target), table[target])) == found
+    )

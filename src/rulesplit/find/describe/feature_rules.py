@@ -25,7 +25,6 @@ from rulesplit.find.search.targets import Classes
 from rulesplit.seeds import derive_seed
 from rulesplit.tables.schema import Column, encode
 from rulesplit.tables.summary import Summary
-from rulesplit.training.devices import device_or_cpu
 
 MORE_DATA = (
     "To see more, add unlabelled items from elsewhere: another site, camera, period or author, "
@@ -57,7 +56,7 @@ def find_hidden_rules(
         raise RuleSplitError("each class must be in several groups, so that one can be held out")
     scorer, weights = Scorer(target, known, fold, group), class_weights(target, known, shares)
     pool = np.random.default_rng(settings.seed).permutation(len(unlabelled))[: 2 * MOST_ROWS]
-    device = device_or_cpu(settings.device)
+    device = "cuda" if settings.device == "cuda" else "cpu"  # such small fits are slower on a GPU
     features = hidden.FeatureSearch(
         x, classes, fold, unlabelled[pool].astype(float), settings.seed, device
     )
@@ -120,6 +119,8 @@ def find_hidden_rules(
             f"The rules disagree on {apart[1].max():.0%} of the unlabelled items, and on "
             f"{apart[0].max():.0%} of the labelled ones."
         )
+    elif settings.wanted:
+        seen = "One rule was asked for, so no second was looked for."
     elif len(pool) < FEWEST_UNLABELLED:
         seen = f"Only one rule can be seen, for lack of unlabelled items. {MORE_DATA}"
     else:

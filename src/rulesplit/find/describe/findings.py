@@ -171,6 +171,7 @@ class Findings:
         independent: whether the rules' columns vary freely, so that rows may be made up from them.
         normal_reliance: the normal model's score, and its reliance on each described rule.
         links: one for each pair of `compared` rules that agree. A folder of format 1 has None.
+        ranking: each column and its score alone, best first. A numeric target goes by its ranks.
         missing: the marks for a missing cell, if the user gave them when the file was read.
         items: how images or texts become the table, if the model is for those.
         plain: the search of their plain columns, if the rules read an encoder's features.
@@ -197,6 +198,7 @@ class Findings:
     n_searched: int
     normal_reliance: tuple[Score, tuple[Reliance, ...]] | None = None
     links: tuple[Link, ...] | None = None
+    ranking: tuple[tuple[Name, float], ...] = ()
     missing: tuple[str, ...] | None = None
     items: ItemReader | None = None
     plain: "Findings | None" = None
@@ -226,7 +228,7 @@ class Findings:
     @property
     def contenders(self) -> list[int]:
         """The positions of the rules, and of the best model without suspects, even if partial."""
-        suspects = {each.column for each in self.suspects}
+        suspects = {name for each in self.suspects for name in (each.column, *each.copies)}
         clean = [i for i, rule in enumerate(self.described) if suspects.isdisjoint(rule.columns)]
         return sorted({*range(len(self.rules)), *clean[:1]})
 
@@ -270,6 +272,7 @@ class Findings:
             sketches=(self.sketches[member],),
             suspects=tuple(each for each in self.suspects if each.column in rule.columns),
             steps=(),
+            ranking=(),
             mixture=Mixture((1.0,), (1.0,), 1.0),
             disagreement=((0.0,),),
             normal_reliance=None,

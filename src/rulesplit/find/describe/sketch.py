@@ -32,6 +32,17 @@ def input_columns(columns: Sequence[Column], inputs: Sequence[Input]) -> list[Co
     return described
 
 
+def span(days: float) -> str:
+    """A length of time in a unit that suits it.
+
+    >>> span(14 / 1440), span(1.5), span(6)
+    ('14 minutes', '36 hours', '6 days')
+    """
+    units = ("days", 1), ("hours", 24), ("minutes", 1440)
+    unit, count = next((u for u in units if abs(days) * u[1] >= 3), ("seconds", 86_400))
+    return f"{float(f'{days * count:.4g}'):,.10g} {unit}"
+
+
 @dataclass(frozen=True)
 class Condition:
     """A test of one input: low < value ≤ high, and in `levels` if given. NaN gives `missing`."""
@@ -60,7 +71,8 @@ class Condition:
         return np.where(np.isnan(codes), self.missing, inside)
 
     def text(self, column: Column) -> str:
-        name, unit = column.title, " days" if column.kind == "days" else ""
+        name = column.title
+        show = span if column.kind in ("days", "duration") else column.show
         if self.levels is not None:
             suffix = "…" if column.prefix else ""
             names = [column.show(code).removesuffix(suffix) for code in self.levels]
@@ -70,10 +82,10 @@ class Condition:
             verb = "starts with" if column.prefix else "is" if len(names) == 1 else "is in"
             text = f"{name} {verb} {listed}" if names else ""
         elif self.low is not None and self.high is not None:
-            text = f"{column.show(self.low)} < {name} ≤ {column.show(self.high)}{unit}"
+            text = f"{show(self.low)} < {name} ≤ {show(self.high)}"
         elif (bound := self.high if self.low is None else self.low) is not None:
             sign = "≤" if self.low is None else ">"
-            text = f"{name} {sign} {column.show(bound)}{unit}"
+            text = f"{name} {sign} {show(bound)}"
             if not bound and name.count(" − ") == 1:
                 text = name.replace(" − ", f" {sign} ")
         else:
@@ -157,7 +169,8 @@ class Formula:
             factor = "" if abs(weight) == 1 else f"{abs(weight):.10g} × "
             text += f" {'−' if weight < 0 else '+'} {factor}{product}"
         if self.label is None:
-            return [f"about {show(-self.threshold)}{text}"]
+            start = show(-self.threshold) if self.threshold else ""
+            return [f"about {(start + text).removeprefix(' + ').strip()}"]
         return [
             f"if {text.removeprefix(' + ')} > {self.threshold:.10g} → {show(self.label)}",
             f"otherwise → {show(1 - self.label)}",

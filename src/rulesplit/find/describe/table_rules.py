@@ -19,12 +19,12 @@ from rulesplit.find.describe.findings import (
     Rule,
     StandIn,
     Step,
-    Suspect,
 )
 from rulesplit.find.describe.imitation import agreement, imitate
 from rulesplit.find.describe.links import fit_link
 from rulesplit.find.describe.reliance import measure_reliance
 from rulesplit.find.describe.sketch import Sketch, input_columns
+from rulesplit.find.describe.verdict import ranking, suspects
 from rulesplit.find.search.dependence import ONE_SIGNAL
 from rulesplit.find.search.fitting import class_weights, fit_rule_set
 from rulesplit.find.search.rule_set import RuleSet
@@ -55,7 +55,7 @@ def find_rules(
     """
     with threadpool_limits(1):  # small products are slower on more threads
         progress("Looking for groups, repeats and time order")
-        sample = draw_sample(table, y, target, groups, settings.keep, settings.seed)
+        sample = draw_sample(table, y, target, groups, settings.time, settings.keep, settings.seed)
         outcome = search(sample, settings, progress)
         sample = outcome.validate.sample
         progress("Fitting and describing the rules")
@@ -84,7 +84,8 @@ def find_rules(
         partial=tuple(rules[count:total]),
         normal=replace(rules[-1], sketch=""),  # which would quote columns that no rule needs
         sketches=tuple(sketch for _, sketch in described[:total]),
-        suspects=tuple(_suspects(outcome)),
+        suspects=tuple(suspects(outcome.verdict, sample, name)),
+        ranking=ranking(outcome.verdict, sample),
         structure=(*sample.structure.seen, *_dominance(y, target)),
         held_out=sample.structure.held_out,
         set_aside=sample.set_aside,
@@ -108,8 +109,7 @@ def _dominance(y: Floats, target: Target) -> Iterator[str]:
     if isinstance(target, Number):
         squares = target.design(y[~np.isnan(y)])[:, 0] ** 2
         if (share := squares.max() / squares.sum()) > 0.5:
-            wild = y[~np.isnan(y)][squares.argmax()]
-            yield f"One value of the target, {wild:.6g}, makes up {share:.0%} of its variance."
+            yield f"One value of the target makes up {share:.0%} of its variance."
 
 
 def _links(
@@ -228,18 +228,6 @@ def _describe(
         score=outcome.validate.score(candidate),
         stand_ins=tuple(StandIn(called(new), called(old)) for old, new in swaps),
     ), sketch
-
-
-def _suspects(outcome: Outcome) -> Iterator[Suspect]:
-    validate, sample, found = outcome.validate, outcome.validate.sample, outcome.suspects
-    others = validate.score(found.others) if found.others else None
-    for model in found.alone:
-        [(i, *gaps)] = model.inputs
-        through = "gaps" if gaps else "prefix" if sample.columns[i].prefix else "value"
-        through = "order" if i in sample.identifiers else through
-        yield Suspect(
-            sample.columns[i].name, through, validate.score(model), others, found.n_others
-        )
 
 
 def _steps(outcome: Outcome, rules: list[Rule], differing: Floats) -> Iterator[Step]:

@@ -49,7 +49,7 @@ class ItemsDigest(Digest):
         )
 
     @property
-    def suspects(self) -> list[str]:
+    def shortcuts(self) -> list[str]:
         # Corners go last: a tint shows in them too, but a whole-image measure describes it best.
         suspects = sorted(self.findings.suspects, key=lambda each: "_corner_" in str(each.column))
         lines = [f"`{s.column}` alone gives {short(s.alone.value)}: {s.detail}." for s in suspects]
@@ -76,7 +76,7 @@ class ItemsDigest(Digest):
     def text(self) -> str:
         findings, lines = self.findings, [self.headline, *self.findings.structure]
         if findings.suspects:
-            lines += ["", "Plain shortcuts, by AUC:", *(f"  {line}" for line in self.suspects)]
+            lines += ["", "Plain shortcuts, by AUC:", *(f"  {line}" for line in self.shortcuts)]
         lines.append("")
         for member, rule in enumerate(findings.rules):
             lines.append(

@@ -1,6 +1,6 @@
 """What `rulesplit find` shows: a page with a card for each rule, and a few lines for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rulesplit.find.describe.cards import Card
@@ -16,10 +16,19 @@ from rulesplit.tables.schema import Name, listing
 NUMBERS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")
 THROUGH = {
     "value": "",
-    "gaps": ", just by whether it is missing",
-    "prefix": ", by how it starts",
-    "order": ", by the order of the rows",
+    "gaps": " just by whether it is missing",
+    "prefix": " by how it starts",
+    "order": " by the order of the rows",
 }
+RANKED = 5  # columns that a terminal shows, beside the suspects
+TESTED = (
+    "Tested: whether one to three columns determine the target, whether part of a column gives "
+    "some rows away, and whether one column does as well as all the rest."
+)
+UNTESTED = (
+    "No table can show whether a column is known before the outcome, so check that for the "
+    "columns that rank highest."
+)
 
 
 @dataclass(frozen=True)
@@ -38,21 +47,44 @@ class Digest:
             return f"No rule predicts {target}: no model beats chance on {findings.held_out}."
         if self.forced and self._objection:
             return f"The table does not hold {count} good rules for {target}."
-        weakly = ", though only weakly" if findings.signal == "weak" else ""
+        weak = findings.signal == "weak" and all(s.kind != "exact" for s in findings.suspects)
+        weakly = ", though only weakly" if weak else ""
         if count < 2:
             return f"{NUMBERS[count]} rule predicts {target}{weakly if count else ''}."
         number = NUMBERS[count] if count < len(NUMBERS) else count
         return f"{number} separate rules each predict {target}{weakly}."
 
     @property
-    def suspects(self) -> list[str]:
-        """A sentence on each suspected leak, followed by advice on what to check."""
+    def suspects(self) -> list[tuple[str, str, list[str]]]:
+        """For each finding: its kind, a sentence, and the lines of its formula or rows."""
+        return [(s.kind, self._finding(s), s.detail.splitlines()) for s in self._distinct()]
+
+    @property
+    def without_suspects(self) -> list[str]:
+        """A sentence on the score of the other columns, if there are suspects."""
         suspects = self.findings.suspects
-        lines = [self._suspect(each) for each in suspects]
-        if any(each.through != "order" for each in suspects):
-            advice = f"Check that {'each' if len(lines) > 1 else 'it'} is known before the outcome."
-            lines[-1:] = [lines[-1], advice] if len(lines) > 1 else [f"{lines[0]} {advice}"]
-        return lines
+        if not suspects or not suspects[0].others:
+            return []
+        count, score = suspects[0].n_others, short(suspects[0].others.value)
+        others = f"{count:,} columns together give" if count > 1 else "column gives"
+        return [f"The other {others} {self.alone_measure} {score}."]
+
+    @property
+    def alone_measure(self) -> str:
+        """What suspects and single columns are scored by."""
+        classes = isinstance(self.findings.rule_set.target, Classes)
+        return "AUC" if classes else "rank R²" if self.findings.ranking else "R²"
+
+    @property
+    def ranking(self) -> list[tuple[str, float, str]]:
+        """Each column's title, its score alone, and its kind of finding if it has one."""
+        kinds = {n: s.kind for s in self.findings.suspects for n in (s.column, *s.copies)}
+        return [(listing([n]), score, kinds.get(n, "")) for n, score in self.findings.ranking]
+
+    @property
+    def limits(self) -> list[str]:
+        """What was tested, and what was not. No report gives an all-clear."""
+        return [TESTED, UNTESTED] if self.findings.ranking else []
 
     @property
     def remarks(self) -> list[str]:
@@ -106,16 +138,30 @@ class Digest:
         """Format the findings for a terminal."""
         findings = self.findings
         lines = [self.headline, *findings.structure]
-        if findings.suspects:
-            plural = "s" if len(findings.suspects) > 1 else ""
-            lines += ["", f"Suspect{plural}, by {findings.rule_set.target.measure}:"]
-            lines += [f"  {line}" for line in self.suspects]
+        for kind, sentence, details in self.suspects:
+            lines += ["", f"{kind.capitalize()}: {sentence}", *(f"  {line}" for line in details)]
+        lines += ["", *self.without_suspects, *self._ranking_lines()]
         for title, rule in zip(findings.titles, findings.described, strict=True):
             lines += ["", f"{title}: {self.score(rule)}, from {listing(rule.columns)}"]
+            lines[-1] += " (reads a suspect)" if self.reads_suspect(rule) else ""
             lines += [f"  {line}" for line in rule.sketch.splitlines()]
             lines[-1] += f"   (matches the rule {rule.fidelity:.1%})"
             lines += [f"  {line}" for line in self.stand_ins(rule)]
-        return "\n".join([*lines, "", *self.remarks])
+        return "\n".join([*lines, "", *self.remarks]).replace("\n\n\n", "\n\n")
+
+    def reads_suspect(self, rule: Rule) -> bool:
+        return any({s.column, *s.copies} & {*rule.columns} for s in self.findings.suspects)
+
+    def _ranking_lines(self) -> list[str]:
+        """The head of the ranking for a terminal, with a few suspects and a few other columns."""
+        suspects = [row for row in self.ranking if row[2]][:RANKED]
+        others = [row for row in self.ranking if not row[2]][:RANKED]
+        rows = [row for row in self.ranking if row in suspects + others]
+        lines = [
+            f"  {short(score):>5}  {name}{kind and f' ({kind})'}" for name, score, kind in rows
+        ]
+        heading = f"The best columns alone, by {self.alone_measure}:"
+        return [heading, *lines, *self.limits] if rows else []
 
     @property
     def _objection(self) -> str:
@@ -123,14 +169,35 @@ class Digest:
         count = len(self.findings.rules)
         return next((step.objection for step in self.findings.steps[:count] if step.objection), "")
 
-    @staticmethod
-    def _suspect(suspect: Suspect) -> str:
-        name, through = listing([suspect.column]), THROUGH[suspect.through]
-        text = f"`{name}` alone gives {short(suspect.alone.value)}{through}"
-        if not suspect.others:
-            return f"{text}."
-        others = f"{suspect.n_others} columns together" if suspect.n_others > 1 else "column"
-        return f"{text}, and the other {others} {short(suspect.others.value)}."
+    def _distinct(self) -> Iterator[Suspect]:
+        """Yield the first suspect of each finding."""
+        told: set[Name] = set()
+        for each in self.findings.suspects:
+            if each.column not in told:
+                yield each
+            told |= {each.column, *each.partners, *each.copies}
+
+    def _finding(self, suspect: Suspect) -> str:
+        def quoted(names: Sequence[Name], most: int = 8) -> str:
+            titles = [f"`{listing([name])}`" for name in names[:most]]
+            titles += [f"{len(names) - most:,} more"] if names[most:] else []
+            return " and ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
+
+        target, names = f"“{self.findings.target}”", quoted([suspect.column, *suspect.partners])
+        through, copies = THROUGH[suspect.through], suspect.copies
+        score = f"{self.alone_measure} {short(suspect.alone.value)}"
+        if suspect.kind == "strong":
+            family = f", with its family ({quoted(copies, 3)})," if copies else ""
+            return (
+                f"{names}{family} does as well as all the other columns together{through} "
+                f"({score}). It may be a true cause: check that it is known before the outcome."
+            )
+        if suspect.kind == "exact":
+            verb = "together all but determine" if suspect.partners else "all but determines"
+            text = f"{names} {verb} {target}{through} ({score})."
+        else:
+            text = f"{names} gives {target} away in some rows."
+        return text + (f" So do{'' if copies[1:] else 'es'} {quoted(copies)}." if copies else "")
 
 
 def findings_page(

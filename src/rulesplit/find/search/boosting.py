@@ -13,6 +13,7 @@ import numpy as np
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.targets import Target
+from rulesplit.tables.summary import CROWD
 
 CUTS = 32  # quantiles of the rows, and as many of the distinct values, which resolve a long tail
 RATE, FINAL_RATE = 0.4, 0.15  # quick while searching, and smoother for the rules that are kept
@@ -52,16 +53,34 @@ class Binned:
 
     @classmethod
     def of(cls, values: Floats, named: bool) -> "Binned":
-        """Cuts lie between values, so that a saved tree holds none of the table's own."""
+        """Cuts are round numbers with a crowd of rows between them, so that they reveal no row."""
         present = values[~np.isnan(values)]
-        distinct = np.unique(present)
+        distinct, counts = np.unique(present, return_counts=True)
         below = np.arange(max(len(distinct) - 1, 0))
         if not named and len(below) > 2 * CUTS:
             shares = np.arange(1, CUTS + 1) / (CUTS + 1)
             by_rows = np.searchsorted(distinct, np.quantile(present, shares), "right") - 1
             below = np.union1d(by_rows, (shares * len(below)).astype(int)).clip(0, len(below) - 1)
-        cuts = np.unique(distinct[below] / 2 + distinct[below + 1] / 2)
+        if not named:
+            below = below[_spaced(counts.cumsum()[below], len(present))]
+        low, high = distinct[below] / 2, distinct[below + 1] / 2
+        step = 10 ** np.floor(np.log10((high - low).clip(1e-300)))
+        cuts = np.unique(np.round((low + high) / step) * step)
         return cls(cuts, _bin(values, cuts), named)
+
+
+def _spaced(rows_below: Ints, rows: int) -> list[int]:
+    """The positions of cuts that leave `CROWD` rows between each two, and beyond the outer ones.
+
+    >>> _spaced(np.array([2, 5, 7, 11, 18]), 20)
+    [1, 3]
+    """
+    kept, last = [], 0
+    for place, count in enumerate(rows_below.tolist()):
+        if last + CROWD <= count <= rows - CROWD:
+            kept.append(place)
+            last = count
+    return kept
 
 
 def _bin(values: Floats, cuts: Floats) -> Ints:
@@ -102,10 +121,13 @@ def fit_trees(
     chosen = np.array([step.input[0] for step in grown])
     bins = np.minimum(first[chosen, None] + np.arange(width + 2), first[chosen + 1, None] - 1)
     right = np.take_along_axis(np.array([step.right[0] for step in grown]), bins, 2)
-    cuts = [
-        np.pad(each.cuts, (0, width - len(each.cuts)), constant_values=np.inf) for each in inputs
-    ]
-    return Trees(np.array(cuts), chosen, right, np.array([s.leaves[0] for s in grown]), start)
+    # A cut that no tree uses gives way to the next one, so that it is not stored.
+    cuts, turns = np.full((len(inputs), width), np.inf), right[..., 1:-1] != right[..., 2:]
+    for i, each in enumerate(inputs):
+        used = np.flatnonzero(turns[chosen == i].any(0))
+        cuts[i, used] = each.cuts[used]
+    cuts = np.minimum.accumulate(cuts[:, ::-1], axis=1)[:, ::-1]
+    return Trees(cuts, chosen, right, np.array([s.leaves[0] for s in grown]), start)
 
 
 @dataclass(frozen=True, eq=False)

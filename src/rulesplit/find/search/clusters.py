@@ -55,7 +55,8 @@ def by_clusters(rule: Candidate, validate: Validator) -> Sample | None:
     ):
         return None
 
-    structure = Structure(assign_folds(cluster, strata, rng), [], "new groups", [], settled=True)
+    folds = assign_folds(cluster, strata, rng)
+    structure = Structure(folds, folds, [], "new groups")
     apart = replace(sample, structure=structure)
     lead, left = rule.quality - 0.5, Validator(apart)(rule.inputs).quality - 0.5
     if lead - left < max(lead / 3, 0.1):

@@ -23,7 +23,8 @@ def effect(
     values: Floats, named: bool, design: Floats, target: Target, folds: Folds | None = None
 ) -> Floats:
     """Target-encode one column's categories or quantile bins; out-of-fold if `folds` is given."""
-    bins = slices(values, named, int(np.clip(len(values) / 25, 2, SLICES)))
+    most = max(SLICES, 2 * design.shape[1])
+    bins = slices(values, named, int(np.clip(len(values) / 25, 2, most)))
     raw, everything = np.empty_like(design), np.ones((1, len(design)), bool)
     for i, train in enumerate(folds.train if folds else everything):
         sums = np.array([np.bincount(bins, column * train) for column in design.T]).T
@@ -99,8 +100,10 @@ def families(tied: Flags, columns: list[int]) -> list[list[int]]:
 
 def slices(values: Floats, named: bool, count: int) -> Ints:
     """Numbers from 0 for the categories, or for about `count` quantiles; and one for missing."""
-    present = values[~np.isnan(values)]
-    if not named and len(np.unique(present)) > count:
-        cuts = np.unique(np.quantile(present, np.arange(1, count) / count))
+    ordered = np.sort(values)[: np.count_nonzero(~np.isnan(values))]
+    if not named and np.count_nonzero(np.diff(ordered)) >= count:
+        cuts = ordered[np.arange(1, count) * len(ordered) // count]
+        # A value that fills a whole slice is cut off on both sides, so that it hides no tail.
+        cuts = np.union1d(cuts, np.nextafter(cuts[1:][np.diff(cuts) == 0], -np.inf))
         values = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
     return np.asarray(pd.factorize(values, use_na_sentinel=False)[0])

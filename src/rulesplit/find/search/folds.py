@@ -13,6 +13,7 @@ from rulesplit.find.search.scores import critical
 
 FOLDS = 5
 FORGOTTEN = 0.1  # the correlation of labels below which two rows count as unrelated
+LAGS = 10  # neighbours in a known time, over which the correlation is averaged
 DRIFT = 3.0  # a drifting column moves so much more, squared, in ten rows than in one
 
 
@@ -44,14 +45,17 @@ def in_time(
     An order that is no date may be a mere sort. It counts only if some column drifts along it.
     """
     sizes, first = np.bincount(group), np.unique(group, return_index=True)[1]
-    least = max(FORGOTTEN, critical(np.log(len(orders))) / np.sqrt(len(sizes)))
+    labels = pd.DataFrame(design).groupby(group).mean().to_numpy()[group]
+    luck = critical(np.log(len(orders))) / np.sqrt(len(sizes))
     found = []
     for name, (times, dated) in orders.items():
         rows = first[np.argsort(np.bincount(group, times) / sizes, kind="stable")]
         stretches = np.array_split(design[rows], FOLDS)
         # Where rows are sorted by their label, a stretch has nothing to tell apart.
         if len(rows) > 2 * MANY and sum(np.ptp(s, axis=0).any() for s in stretches) >= FOLDS - 1:
-            lingering = _lingering(design, rows, 1)
+            lags = range(1, 1 + (LAGS if dated else 1))
+            lingering = np.mean([_lingering(labels, rows, lag) for lag in lags])
+            least = max(FORGOTTEN / (2 if dated else 1), luck / np.sqrt(len(lags)))
             if lingering > least and (dated or _drifts(z[rows], design[rows])):
                 found.append((lingering, name, rows))
     if not found:
@@ -59,13 +63,31 @@ def in_time(
 
     _, name, rows = max(found, key=lambda each: each[0])
     memory = 1  # in groups. Training stays so far from the stretch that is held out.
-    while 2 * memory <= len(rows) / (3 * FOLDS) and _lingering(design, rows, memory) > FORGOTTEN:
+    while 2 * memory <= len(rows) / (3 * FOLDS) and _lingering(labels, rows, memory) > FORGOTTEN:
         memory *= 2
     place = group[rows].argsort()[group]
     fold = place * FOLDS // len(rows)
     ends = pd.Series(place).groupby(fold).agg(["min", "max"]).to_numpy()
     train = (place < ends[:, :1] - memory) | (place > ends[:, 1:] + memory)
     return Folds(fold, train, place // memory), name
+
+
+def forward_in_time(times: Floats, group: Ints | None) -> Folds:
+    """Blocks of time, each predicted from the earlier ones. The first has only later ones.
+
+    Rows of one moment stay together, and a group goes by the mean of its times.
+
+    >>> forward_in_time(np.array([1.0, 2, 2, 3]), None).train.astype(int).tolist()
+    [[0, 1, 1, 1], [1, 0, 0, 0], [1, 1, 1, 0]]
+    """
+    if group is not None:
+        times = (np.bincount(group, times) / np.bincount(group))[group]
+    _, moment, counts = np.unique(times, return_inverse=True, return_counts=True)
+    middles = (counts.cumsum() - counts / 2) / len(times)
+    fold = np.unique((middles * FOLDS).astype(int), return_inverse=True)[1][moment]
+    train = fold < np.arange(fold.max() + 1)[:, None]
+    train[0] = fold > 0
+    return Folds(fold, train, moment if group is None else group)
 
 
 def _lingering(design: Floats, rows: Ints, lag: int) -> float:

@@ -1,6 +1,7 @@
 """Detecting groups of related rows, which would leak labels if they were split across folds."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -15,51 +16,84 @@ ALIKE = 0.7  # the correlation between rows from which they are said to share a 
 LARGEST = 0.2  # share of the rows. More that are alike are a kind of row, and no group
 
 
+@dataclass
+class Groups:
+    """Each row's `group`, and why.
+
+    Attributes:
+        firm: the groups that ids and repeated rows give, without those of `doubtful` columns.
+        seen: a clause on each thing that was seen.
+        marks: the titles of the columns that mark groups.
+        doubtful: those of columns that all but fix the label. Each is a group's name, or a leak.
+    """
+
+    group: Ints
+    firm: Ints
+    seen: list[str] = field(default_factory=list)
+    marks: list[str] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)
+
+
 def find_groups(
     values: Mapping[str, Floats],
+    named: Collection[str],
     numbering: Collection[str],
+    whole_rows: Floats,
     z: Floats,
     design: Floats,
     strata: Ints,
     rng: np.random.Generator,
-) -> tuple[Ints, list[str], list[str]]:
-    """Each row's group, a sentence on each thing that was seen, and the columns that mark groups.
+) -> Groups:
+    """Join the rows that share an id, are copies of each other, or share a marking column's value.
 
     Args:
         values: the exact value of each column, by title, numbered in sorted order.
+        named: the columns that are categories.
         numbering: the columns that look like the numbers or names of individuals.
-        z: standardised ranks of the columns that describe a row, and do not just number it.
+        whole_rows: the exact values of the other columns, which describe a row.
+        z: standardised ranks of those, with rare categories pooled.
     """
-    group, seen, marks = np.arange(len(z)), [], []
-
-    def joins(other: Ints) -> bool:
-        nonlocal group
-        other = np.where(
-            np.bincount(other)[other] > LARGEST * len(z), len(z) + np.arange(len(z)), other
-        )
-        edges = coo_array((np.ones(len(z)), (group, len(z) + other)), (3 * len(z),) * 2)
-        joined = np.unique(
-            connected_components(edges, directed=False)[1][group], return_inverse=True
-        )[1]
-        # Joining must tell something new, and leave enough groups to hold some out.
-        if useful := MANY / 2 < joined.max() + 1 <= 0.95 * (group.max() + 1):
-            useful = np.bincount(joined).max() <= LARGEST * len(z)
-        group = joined if useful else group
-        return bool(useful)
-
-    for likeness, title, other in sorted(
-        _marking_columns(values, numbering, z, design), key=lambda m: -m[0]
-    ):
-        if joins(other):
-            marks.append(title)
-            label = "has one label" if likeness > 0.999 else "has rows that resemble each other"
-            seen.append(f"each of the {other.max() + 1:,} values of `{title}` {label}")
-    copies = _rows_as_numbers(z)
-    mixed = _rows_as_numbers(_shuffled(z, strata, rng))
+    found = Groups(np.arange(len(z)), np.arange(len(z)))
+    copies, mixed = (_rows_as_numbers(v) for v in (whole_rows, _shuffled(whole_rows, strata, rng)))
     # A few categories repeat by nature, but no more in the table than in its shuffled columns.
-    if (_twins(copies, strata) > 1.5 * _twins(mixed, strata) + 0.1).any() and joins(copies):
-        seen.append(f"{len(z) - copies.max() - 1:,} rows repeat an earlier one")
-    return group, seen, marks
+    repeated = (_twins(copies, strata) > 1.5 * _twins(mixed, strata) + 0.1).any()
+    markers = sorted(_marking_columns(values, named, numbering, z, design), key=lambda m: -m[0])
+    for within, title, other in markers:
+        if title in numbering:
+            _mark(found, within, title, other)
+    if repeated and _join(found, copies):
+        found.seen.append(f"{len(z) - copies.max() - 1:,} rows repeat an earlier one")
+    found.firm = found.group
+    for within, title, other in markers:
+        # To hold out a value that is a whole class would leave nothing to learn it from.
+        spread = pd.Series(other).groupby(strata).nunique().to_numpy()
+        if title not in numbering and (spread > 1).mean() > 0.5:
+            _mark(found, within, title, other)
+            found.doubtful += [title] if within > ALIKE else []
+    return found
+
+
+def _mark(found: Groups, within: float, title: str, other: Ints) -> None:
+    if _join(found, other):
+        found.marks.append(title)
+        alike = "have one label" if within > 0.999 else "resemble each other"
+        rare = np.bincount(other).max() > LARGEST * len(other)  # the commonest stay apart
+        which = "that share a less common value of" if rare else "with the same"
+        found.seen.append(f"rows {which} `{title}` {alike}")
+
+
+def _join(found: Groups, other: Ints) -> bool:
+    """Merge the groups that `other` links, if that tells something and leaves some to hold out."""
+    rows, group = len(other), found.group
+    other = np.where(np.bincount(other)[other] > LARGEST * rows, rows + np.arange(rows), other)
+    edges = coo_array((np.ones(rows), (group, rows + other)), (3 * rows,) * 2)
+    components = connected_components(edges, directed=False)[1]
+    joined = np.unique(components[group], return_inverse=True)[1]
+    sizes = np.bincount(joined)
+    useful = MANY / 2 < len(sizes) <= 0.95 * (group.max() + 1) and sizes.max() <= LARGEST * rows
+    if useful:
+        found.group = joined
+    return bool(useful)
 
 
 def likeness(values: Floats, first: Ints, second: Ints) -> Floats:
@@ -70,7 +104,11 @@ def likeness(values: Floats, first: Ints, second: Ints) -> Floats:
 
 
 def _marking_columns(
-    values: Mapping[str, Floats], numbering: Collection[str], z: Floats, design: Floats
+    values: Mapping[str, Floats],
+    named: Collection[str],
+    numbering: Collection[str],
+    z: Floats,
+    design: Floats,
 ) -> Iterator[tuple[float, str, Ints]]:
     """Yield columns that look like group ids, each with its label correlation and its groups.
 
@@ -83,7 +121,9 @@ def _marking_columns(
         counts = np.unique(codes[rows], return_counts=True)[1]
         rows = rows[np.repeat(counts, counts) <= LARGEST * len(z)]
         same = np.diff(codes[rows]) == 0
-        if (~same).sum() < (MANY / 2 if title in numbering else MANY) or same.sum() < len(z) / 4:
+        many = (~same).sum() >= MANY
+        few = (~same).sum() >= MANY / 2 and (title in numbering or title in named)
+        if not (many or few) or same.sum() < len(z) / 4:
             continue
         pairs = [(rows[:-1][part], rows[1:][part]) for part in (same, ~same)]
         within, across = (float(likeness(design, *pair).mean()) for pair in pairs)
@@ -93,7 +133,7 @@ def _marking_columns(
         fixed = ((inside > ALIKE) & (outside < inside / 2)).sum()
         if (
             (within > ALIKE and across < within / 2)
-            or fixed > max(1, z.shape[1] / 5)
+            or (many and fixed > max(1, z.shape[1] / 5))
             or title in numbering
         ):
             alone = np.where(np.isnan(codes), -1 - np.arange(len(z)), codes)

@@ -22,6 +22,7 @@ from rulesplit.find.search.targets import Classes
 from rulesplit.find.search.validation import Candidate, Validator
 
 MOST_CELLS, FEWEST_COLUMNS = 300_000, 40  # bound the columns that one model is offered
+NEAR_COPY = 0.9  # the rank correlation of two columns within the classes
 MOST_DIFFERENCES = 60  # pairs of columns that are tried
 
 
@@ -30,8 +31,8 @@ class Survey:
     """Univariate scores of the columns, and their pairwise dependence.
 
     Attributes:
-        held_out, quality: each column's raw outputs from its slices, and how good they are.
-        predictive: whether they follow the target by more than chance.
+        scores, quality: each column's AUC or R², and its quality, from a lookup in its slices.
+        predictive: whether that follows the target by more than chance.
         effects: (rows, columns), each column's support for the row's label.
         trade_off: the correlations of those within the classes.
         likeness: the same for the columns' own values, without its sign.
@@ -40,7 +41,7 @@ class Survey:
     """
 
     validate: Validator
-    held_out: list[Floats]
+    scores: Floats
     quality: Floats
     predictive: Flags
     effects: Floats
@@ -56,13 +57,10 @@ class Survey:
         each = [
             (*pair, validate.design, sample.target) for pair in zip(sample.x.T, named, strict=True)
         ]
-        held_out = [effect(*column, sample.folds) for column in each]
         effects = np.array([support(effect(*column), strata) for column in each]).T
         survey = cls(
             validate,
-            held_out,
-            np.array([validate.scorer.quality(raw) for raw in held_out]),
-            np.array([validate.scorer.evidence(raw) > critical() for raw in held_out]),
+            *_each_alone(validate),
             effects,
             validate.likeness(effects),
             np.abs(validate.likeness(np.where(named, effects, sample.x))),
@@ -83,6 +81,13 @@ class Survey:
             survey, tied=survey.tied & ties(sample.x, named, 2 * strata + wrong, sample.folds.group)
         )
 
+    def rescored(self, validate: Validator) -> "Survey":
+        """The same columns, scored against the target of another validator."""
+        scores, quality, predictive = _each_alone(validate)
+        return replace(
+            self, validate=validate, scores=scores, quality=quality, predictive=predictive
+        )
+
     @property
     def ranking(self) -> list[int]:
         return list(map(int, np.argsort(-self.quality, kind="stable")))
@@ -92,6 +97,16 @@ class Survey:
         worth = self.quality.clip(0.5) + 0.01 * (self.tied.sum(1) > 1)
         most = max(FEWEST_COLUMNS, MOST_CELLS // len(self.effects))
         return sorted(columns, key=lambda i: -worth[i])[:most]
+
+
+def _each_alone(validate: Validator) -> tuple[Floats, Floats, Flags]:
+    """Each column's score, its quality, and whether it beats chance."""
+    sample, scorer, rows = validate.sample, validate.scorer, []
+    for values, column in zip(sample.x.T, sample.columns, strict=True):
+        raw = effect(values, column.named, validate.design, sample.target, sample.folds)
+        rows.append((scorer.score(raw).value, scorer.quality(raw), scorer.evidence(raw)))
+    scores, quality, evidence = np.array(rows).T
+    return scores, quality, evidence > critical()
 
 
 def differences(columns: list[int], survey: Survey, tolerance: float) -> list[Input]:

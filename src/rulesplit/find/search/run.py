@@ -1,12 +1,13 @@
 """The search from start to end. docs/search.md explains each step."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, cycle, islice
 
 import numpy as np
 import pandas as pd
 
+from rulesplit.encoders.tables import Input
 from rulesplit.find.search.clusters import by_clusters
 from rulesplit.find.search.proposals import Survey, best_on, differences, fewest
 from rulesplit.find.search.sample import Sample
@@ -20,7 +21,7 @@ from rulesplit.find.search.sharing import (
     shared_columns,
     train_together,
 )
-from rulesplit.find.search.suspects import Suspects, find_suspects
+from rulesplit.find.search.suspects import Finding, SuspectSearch, Verdict
 from rulesplit.find.search.targets import Classes
 from rulesplit.find.search.validation import Candidate, Validator
 from rulesplit.tables.schema import Name
@@ -37,9 +38,6 @@ class Settings:
     device: str = "auto"
     seed: int = 0
     time: pd.Series | None = None  # a date or a number for each row, to make the folds in time
-    suspect_from: float = (
-        np.inf
-    )  # the score that makes a column a suspect, whatever the others give
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Outcome:
     validate: Validator
     survey: Survey
     selection: Selection
-    suspects: Suspects
+    verdict: Verdict
     signal: bool
     normal: Candidate
     fallback: Candidate | None
@@ -66,12 +64,16 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     validate, tolerance = Validator(sample), settings.tolerance
     progress("Scoring each column alone")
     survey = Survey.of(validate)
-    suspects = find_suspects(survey, tolerance, settings.suspect_from)
+    progress("Looking for leaks")
+    pairs = differences(survey.usable, survey, tolerance)
+    verdict = SuspectSearch(survey, pairs, tolerance).run()
 
     progress("Looking for rules")
-    alone = [each for each in suspects.alone if each.columns[0] in survey.usable]
-    free = [i for i in survey.usable if not any(i in each.columns for each in alone)]
-    pool = [(i,) for i in free] + differences(free, survey, tolerance)
+    suspected = {i for each in verdict.findings for i in each.columns} - sample.kept
+    alone = dict(_apart(verdict.findings, survey, tolerance))
+    taken = {i for model, copies in alone.items() for i in (*model.columns, *copies)}
+    free = [i for i in survey.usable if i not in taken]
+    pool = [(i,) for i in free] + [pair for pair in pairs if taken.isdisjoint(pair)]
     selector = Selector(validate, survey, tolerance)
     selection = selector.select(alone, pool, settings.wanted or MOST_RULES)
 
@@ -83,12 +85,13 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     trials = []
     if isinstance(sample.target, Classes) and validate.design.shape[1] == 1:
         trials = _share_columns(selection, survey, settings, progress)
-    # A column that turned out to be a term of two rules does not stand alone.
     shared = {i for rule in selection.rules if rule.sharing for i in rule.columns}
-    suspects = replace(suspects, alone=[s for s in suspects.alone if s.columns[0] not in shared])
     selection.partial = [each for each in selection.partial if shared.isdisjoint(each.columns)]
 
-    everything = selector.offer([*pool, *(each.inputs[0] for each in alone)])
+    if not suspected.isdisjoint(free):
+        _add_clean_model(selection, [each for each in pool if suspected.isdisjoint(each)], selector)
+
+    everything = selector.offer([*pool, *(each for model in alone for each in model.inputs)])
     normal, fallback, signal = best_on(everything, survey), None, bool(selection.rules)
     if not selection.rules and not settings.wanted:
         fallback = validate([])
@@ -97,7 +100,38 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
 
     if settings.wanted and len(selection.rules) < settings.wanted:
         _fill_up(selection, settings.wanted, selector)
-    return Outcome(validate, survey, selection, suspects, signal, normal, fallback, trials)
+    return Outcome(validate, survey, selection, verdict, signal, normal, fallback, trials)
+
+
+def _apart(
+    findings: list[Finding], survey: Survey, tolerance: float
+) -> Iterator[tuple[Candidate, list[int]]]:
+    """Yield a model for each suspect that no rule may blend with other columns, and its copies.
+
+    The terms of a formula stay among the other columns, so that the formula can be a rule.
+    """
+    validate, kept = survey.validate, survey.validate.sample.kept
+    for finding in findings:
+        columns = [i for i in finding.columns if i in survey.usable and i not in kept]
+        if not columns or finding.own[1:]:
+            continue
+        own = [each.inputs for each in (finding, *finding.copies) if each.own[0] in columns]
+        model = max(map(validate, own or [((columns[0],),)]), key=lambda m: round(m.quality, 2))
+        if finding.kin:
+            family = [(i,) for i in survey.strongest(columns)]
+            model = fewest(family, survey, SLACK * tolerance) or model
+        yield model, [i for i in columns if i not in model.columns]
+
+
+def _add_clean_model(selection: Selection, pool: list[Input], selector: Selector) -> None:
+    """List the best model on a `pool` without suspects, unless one as good is listed."""
+    validate, slack = selector.validate, SLACK * selector.tolerance
+    clean = fewest(selector.offer(pool), selector.survey, slack) if pool else None
+    listed = [each for each in selection.rules + selection.partial if {*each.inputs} <= {*pool}]
+    if clean and not any(validate.keeps_up(each, clean, selector.tolerance) for each in listed):
+        selection.partial = [each for each in selection.partial if each not in listed] + [clean]
+        selection.partial.sort(key=lambda each: -each.quality)
+        selection.objections[clean] = LESS_ACCURATE
 
 
 def _fill_up(selection: Selection, wanted: int, selector: Selector) -> None:

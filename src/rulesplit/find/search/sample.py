@@ -10,6 +10,7 @@ from rulesplit.arrays import Floats, Ints
 from rulesplit.encoders import tables as encoder
 from rulesplit.find.search.dependence import effect
 from rulesplit.find.search.folds import Folds
+from rulesplit.find.search.interpolated import interpolated_rows
 from rulesplit.find.search.scores import Scorer, critical, short
 from rulesplit.find.search.structure import Rows, Structure, find_structure
 from rulesplit.find.search.targets import Classes, Target
@@ -17,6 +18,7 @@ from rulesplit.seeds import derive_seed
 from rulesplit.tables.schema import Column, Name, encode
 
 MOST_ROWS, MOST_CELLS = 10_000, 4_000_000  # more would narrow an interval, but change no verdict
+MOST_OUTPUTS = 600_000  # rows times classes
 FEWEST_UNLABELLED = 50  # rows. Fewer can show no second rule
 
 
@@ -25,7 +27,8 @@ class Sample:
     """Rows in random order: their codes `x`, and their classes' numbers or values `y`.
 
     Attributes:
-        identifiers: columns that only number the rows. They may be suspects, but never rules.
+        identifiers: columns that only number the rows or groups. They may be suspects, never rules.
+        marks: columns that may name groups, or may be leaks.
         kept: columns that the user vouches for.
     """
 
@@ -35,6 +38,7 @@ class Sample:
     y: Floats
     structure: Structure
     identifiers: frozenset[int]
+    marks: frozenset[int]
     kept: frozenset[int]
     set_aside: dict[Name, str]
     seed: int
@@ -70,13 +74,17 @@ def draw_sample(
     y: Floats,
     target: Target,
     groups: Ints | None,
+    time: pd.Series | None,
     keep: Collection[Name],
     seed: int,
 ) -> Sample:
     """Subsample and encode the rows, and assign folds. Only constant columns are dropped here."""
-    most = min(MOST_ROWS, MOST_CELLS // table.shape[1])
+    most = min(
+        MOST_ROWS, MOST_CELLS // table.shape[1], MOST_OUTPUTS // target.design(y[:0]).shape[1]
+    )
     rows = draw_rows(y, target, most, seed)
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(np.isnan(y)))[:most]
+    rows, remarks = _without_interpolated(table, y, target, rows)
     part, y = table.iloc[rows], y[rows]
     whole = encoder.table_columns(part)
     exact = encode(whole, part)
@@ -86,7 +94,10 @@ def draw_sample(
     ]
     looked_at = Rows(whole, rows, exact, encode(columns, part), np.array(numbering))
     rng = np.random.default_rng(derive_seed(seed, "folds"))
-    structure = find_structure(looked_at, y, target, None if groups is None else groups[rows], rng)
+    given = None if groups is None else groups[rows]
+    times = None if time is None else time.iloc[rows]
+    structure = find_structure(looked_at, y, target, given, times, keep, rng)
+    structure = replace(structure, seen=remarks + structure.seen)
     folds, marks = structure.folds, structure.marks
     scorer, design = Scorer(target, y, folds.fold, folds.group), target.design(y)
 
@@ -97,6 +108,13 @@ def draw_sample(
     set_aside: dict[Name, str] = {}
     codes, identifiers = [], []
     for column, all_levels, counter in zip(columns, whole, numbering, strict=True):
+        if column.kind == "category" and column.title in structure.doubtful:
+            # Its values may be people's names, so no rule may learn them by heart.
+            identifiers.append(len(used))
+            set_aside[column.name] = "may name groups"
+            used.append(all_levels)
+            codes.append(all_levels.read(part))
+            continue
         individual = len(all_levels.levels) > encoder.MANY and not column.parts
         if individual:
             column = replace(column, levels=()) if column.title in marks else column
@@ -115,13 +133,28 @@ def draw_sample(
             set_aside[column.name] = "an identifier" + (hint if predictive else "")
         used.append(column)
         codes.append(values)
-    if len(used) == len(identifiers):
+    if len(used) == len(identifiers) and not structure.doubtful:
         raise encoder.NothingToLearnError(
             "every column is constant, empty or an identifier: nothing to learn"
         )
     kept = frozenset(i for i, column in enumerate(used) if set(column.names) & set(keep))
     x = np.array(codes).T
     unlabelled = encode(used, table.iloc[pool]) if len(pool) >= FEWEST_UNLABELLED else None
-    return Sample(
-        used, target, x, y, structure, frozenset(identifiers), kept, set_aside, seed, unlabelled
+    doubtful = frozenset(i for i, column in enumerate(used) if column.title in structure.doubtful)
+    roles = frozenset(identifiers), doubtful, kept
+    return Sample(used, target, x, y, structure, *roles, set_aside, seed, unlabelled)
+
+
+def _without_interpolated(
+    table: pd.DataFrame, y: Floats, target: Target, rows: Ints
+) -> tuple[Ints, list[str]]:
+    """Leave out rows that were made from others, since they would carry labels across folds."""
+    if not isinstance(target, Classes):
+        return rows, []
+    numbers = table.select_dtypes("floating").iloc[rows].to_numpy(float, na_value=np.nan)
+    made = interpolated_rows(numbers, target.strata(y[rows]))
+    remark = (
+        f"{made.sum():,} rows lie on a line between two others of their class, as oversampling by "
+        "SMOTE makes them. They are left out of every score."
     )
+    return rows[~made], [remark] if made.any() else []

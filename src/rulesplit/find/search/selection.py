@@ -1,6 +1,6 @@
 """Choosing the rules: all that are about as good as the best model, and are not redundant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, islice
 
@@ -9,13 +9,12 @@ import numpy as np
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.find.search.dependence import ONE_SIGNAL, families, support
-from rulesplit.find.search.proposals import Survey, best_on, fewest, shared_out
+from rulesplit.find.search.proposals import NEAR_COPY, Survey, best_on, fewest, shared_out
 from rulesplit.find.search.scores import NEARLY_EXACT
 from rulesplit.find.search.validation import Candidate, Validator
 
 MOST_RULES, MOST_PARTIAL = 12, 3
 LESS_ACCURATE = "a rule is less accurate than the best model"
-NEAR_COPY = 0.9  # the rank correlation of two columns within the classes
 SLACK = 0.1  # of the tolerance: what a rule gives up in order to be shorter
 
 
@@ -41,13 +40,17 @@ class Selector:
     survey: Survey
     tolerance: float
 
-    def select(self, alone: Sequence[Candidate], pool: list[Input], most: int) -> Selection:
-        """`alone` has a model for each suspect. The `pool` holds none of them."""
+    def select(
+        self, alone: Mapping[Candidate, list[int]], pool: list[Input], most: int
+    ) -> Selection:
+        """`alone` has a model for each suspect, with its copies. The `pool` holds none of them."""
         offered = [self.validate(inputs) for inputs in self._families(pool)]
         whole = [best_on(self.offer(pool), self.survey)] if pool else []
-        best = max([*alone, *offered, *whole], key=lambda each: each.quality)
+        best = max([*alone, *offered, *whole] or [self.validate([])], key=lambda each: each.quality)
 
         found = Selection()
+        for model, copies in alone.items():
+            found.stand_ins[model] = [(model.columns[:1], [i]) for i in copies]
         offered = [each for each in offered if self.validate.keeps_up(each, best, self.tolerance)]
         # A lone family has no other to be blurred with. So if other columns add to it, let them.
         for family in offered if offered[1:] or offered == [best] else []:

@@ -9,12 +9,12 @@ import numpy as np
 
 from rulesplit.arrays import Flags, Floats
 from rulesplit.errors import require_count, require_number
-from rulesplit.find.search import boosting
 from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, is_measured
 from rulesplit.find.search.proposals import Survey
 from rulesplit.find.search.rule_set import Network
+from rulesplit.find.search.scores import ranks_within
+from rulesplit.find.search.smooth import inner_range
 from rulesplit.find.search.validation import Candidate, Validator
-from rulesplit.training.devices import device_or_cpu
 
 MOST_COLUMNS = 12
 FEW_ROWS = 1000  # too few to show a tie
@@ -80,15 +80,19 @@ def has_room(columns: list[int], validate: Validator) -> bool:
 
 
 def _outside(others: Floats, real: Floats, validate: Validator) -> float:
-    """The share of `others` that boosting can tell from the real rows."""
-    count, sample = min(len(others), len(real)), validate.sample
-    rows = np.vstack([real[:count], others[:count]])
-    is_other, fold = np.repeat([[0.0], [1.0]], count, 0), np.arange(len(rows)) % 3
-    inputs = [boosting.Binned.of(values, False) for values in rows.T]
-    raw = boosting.cross_validate(
-        inputs, is_other, sample.target, fold != np.c_[:3], fold, sample.seed
-    )[0]
-    return float((raw[count:] > 1).mean())
+    """The share of `others` that a random forest can tell from the real rows, out of bag.
+
+    Boosting would not do: no single split helps at first, and so it may stop before it has begun.
+    """
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    count, seed = min(len(others), len(real)), validate.sample.seed % 2**32
+    rows = ranks_within(np.vstack([real[:count], others[:count]]), np.zeros(2 * count, int))
+    forest = ExtraTreesClassifier(
+        40, min_samples_leaf=3, max_features=None, bootstrap=True, oob_score=True, random_state=seed
+    )
+    forest.fit(rows, np.repeat([False, True], count))
+    return float((forest.oob_decision_function_[count:, 1] > 0.75).mean())
 
 
 @dataclass(frozen=True)
@@ -114,13 +118,19 @@ def train_together(
     x, train, held = sample.x[:, columns], sample.folds.train[0], sample.folds.fold == 0
     pool = x[:0] if sample.unlabelled is None else sample.unlabelled[:, columns]
     pool = pool[np.isfinite(pool).all(1)]
-    data = RowsDataModule(x[train], sample.y[train], seed=sample.seed, unlabelled=pool)
+    # The network stores the range of its rows, which must not give the most extreme ones away.
+    low, high = np.array([inner_range(each) for each in np.vstack([x[train], pool]).T]).T
+    inner, pool = x[train].clip(low, high), pool.clip(low, high)
+    data = RowsDataModule(inner, sample.y[train], seed=sample.seed, unlabelled=pool)
     adam = partial(Adam, weight_decay=PRIOR / train.sum())
     settings: dict[str, Any] = asdict(training) | {"good_enough": GOOD_ENOUGH, "wide": False}
     if not len(pool):  # with no guard, members that cannot both be right give up labels
         settings["guard"] = 0
     method = Method(n_members=count, optimizer=adam, **settings)
-    fit = fit_ensemble(method, data, sample.seed, Runtime(device_or_cpu(device)), name)
+    # Networks this small are slower on a GPU, so "auto" means the CPU.
+    fit = fit_ensemble(
+        method, data, sample.seed, Runtime("cuda" if device == "cuda" else "cpu"), name
+    )
     ensemble = fit.ensemble
     weights = {name: values.numpy() for name, values in ensemble.state_dict().items()}
     checkpoint = {"architecture": ensemble.architecture}

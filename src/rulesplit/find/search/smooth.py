@@ -7,6 +7,7 @@ import numpy as np
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.targets import Target
+from rulesplit.tables.summary import CROWD
 
 MOST_SQUARED, MOST_BUMPY = 6, 2  # inputs, beyond which the terms would be too many
 REACH = 4.0  # inputs are clipped at so many half-ranges, so that an outlier's square stays tame
@@ -38,9 +39,22 @@ class Smooth:
         return np.hstack(terms)
 
 
+def inner_range(values: Floats, tail: float = 0.0) -> Floats:
+    """Round ends that leave out a `tail` on each side, and at least a crowd's worth of rows.
+
+    >>> inner_range(np.r_[np.arange(100) * 1.234, 1e6]).tolist()
+    [5.0, 118.0]
+    """
+    present = np.sort(values[~np.isnan(values)])
+    inset = min(max(CROWD - 1, int(tail * len(present))), (len(present) - 1) // 4)
+    ends = present[[inset, -1 - inset]]
+    step = 10 ** np.floor(np.log10(ends[1] / 100 - ends[0] / 100 or 1))
+    return np.asarray(np.round(ends / step) * step)
+
+
 def shapes(values: Floats) -> Iterator[Smooth]:
     """Unfitted models for these inputs, the simplest first."""
-    low, high = np.reshape([np.nanquantile(each, [0.01, 0.99]) for each in values.T], (-1, 2)).T
+    low, high = np.reshape([inner_range(each, 0.01) for each in values.T], (-1, 2)).T
     radius = np.where(high > low, (high - low) / 2, 1)
     width = values.shape[1]
     highest = 3 if width == MOST_BUMPY else 2 if width <= MOST_SQUARED else 1

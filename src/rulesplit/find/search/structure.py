@@ -1,17 +1,28 @@
 """Detecting groups and time order among the rows, and choosing folds that respect them."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
+import pandas as pd
 
 from rulesplit.arrays import Flags, Floats, Ints
+from rulesplit.encoders.tables import MANY
 from rulesplit.errors import RuleSplitError
-from rulesplit.find.search.folds import Folds, assign_folds, in_time
-from rulesplit.find.search.groups import find_groups
+from rulesplit.find.search.folds import Folds, assign_folds, forward_in_time, in_time
+from rulesplit.find.search.groups import Groups, find_groups
 from rulesplit.find.search.scores import ranks_within
 from rulesplit.find.search.targets import Classes, Target
-from rulesplit.tables.schema import Column
+from rulesplit.tables.kinds import describe_columns
+from rulesplit.tables.schema import Column, Name
+
+# Names of numbers that count time. `time` and `days` are left out, as they are often outcomes.
+COUNTS_TIME = re.compile(
+    r"(?i)^year$|(^|(?<!per)[\W_])(day|week|month|date|period|timestamp)"
+    r"[\W_]?(number|num|no|nr|index|idx|id|of_year)?$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,53 +47,94 @@ class Structure:
     """The folds, and why they are so.
 
     Attributes:
+        firm_folds: folds that ignore the `doubtful` marks, on which those columns can be judged.
         seen: what was seen of groups and time, in sentences.
         held_out: what the folds hold out, in a few words.
         marks: the titles of the columns that mark groups.
+        doubtful: those of columns that may be leaks instead.
         settled: whether the folds are final, or may yet give way to clusters of near-copies.
     """
 
     folds: Folds
+    firm_folds: Folds
     seen: list[str]
     held_out: str
-    marks: list[str]
-    settled: bool
+    settled: bool = True
+    marks: Collection[str] = ()
+    doubtful: Collection[str] = ()
 
 
 def find_structure(
-    rows: Rows, y: Floats, target: Target, given: Ints | None, rng: np.random.Generator
+    rows: Rows,
+    y: Floats,
+    target: Target,
+    given: Ints | None,
+    time: pd.Series | None,
+    keep: Collection[Name],
+    rng: np.random.Generator,
 ) -> Structure:
-    """Groups come first, either `given` or found. Time order is then looked for between them."""
+    """Use the `given` groups and `time`, or else look for groups, and for time between them."""
+    if given is not None:
+        given = np.unique(given, return_inverse=True)[1]
+        if not given.max():
+            raise RuleSplitError("all of the rows are in one group, so none can be held out")
+    if time is not None:
+        return _in_given_time(time, given)
+
     one = np.zeros(len(y), int)
     z = ranks_within(np.c_[rows.coarse[:, ~rows.numbering], one], one)  # never without a column
     z /= z.std(0) + 1e-9
     strata, design = target.strata(y), target.design(y)
     design = design if isinstance(target, Classes) else ranks_within(design, one)
-
     if given is None:
-        values = dict(zip((column.title for column in rows.columns), rows.exact.T, strict=True))
-        numbering = list(compress(values, rows.numbering))
-        group, reasons, marks = find_groups(values, numbering, z, design, strata, rng)
+        each = zip(rows.columns, rows.exact.T, strict=True)
+        values = {column.title: codes for column, codes in each if column.name not in keep}
+        named = [column.title for column in rows.columns if column.named]
+        numbering = [column.title for column in compress(rows.columns, rows.numbering)]
+        whole_rows = np.c_[rows.exact[:, ~rows.numbering], one]
+        found = find_groups(values, named, numbering, whole_rows, z, design, strata, rng)
     else:
-        group, reasons, marks = np.unique(given, return_inverse=True)[1], ["they were given"], []
-    if not group.max():
-        raise RuleSplitError("all of the rows are in one group, so none can be held out")
-    told = f"The rows come in {group.max() + 1:,} groups: {'; '.join(reasons[:2])}."
-    seen = [f"{told} Scores are for new groups."] if reasons else []
+        found = Groups(given, given, ["they were given"])
+    told = f"The rows come in {found.group.max() + 1:,} groups: {'; '.join(found.seen[:2])}."
+    seen = [f"{told} Scores are for new groups."] if found.seen else []
+    held_out, settled = (
+        "new groups" if seen else "held-out rows",
+        given is not None or bool(found.marks),
+    )
 
     orders = {"as they stand in the table": (rows.places.astype(float), False)}
     for column, codes, counts in zip(rows.columns, rows.exact.T, rows.numbering, strict=True):
-        if column.kind == ("number" if counts else "date") and not np.isnan(codes).any():
-            orders[f"by `{column.title}`"] = codes, not counts
+        number = column.kind == "number" and len(np.unique(codes)) > MANY
+        dated = column.kind == "date" or (number and bool(COUNTS_TIME.search(column.title)))
+        if (dated or (number and counts)) and not np.isnan(codes).any():
+            orders[f"by `{column.title}`"] = codes, dated
     undated = [column.kind != "date" for column in compress(rows.columns, ~rows.numbering)]
-    if timed := in_time(orders, group, z[:, [*undated, True]], design):
+    if timed := in_time(orders, found.group, z[:, [*undated, True]], design):
         seen.append(
             f"The rows are in time order, {timed[1]}, and the label changes slowly. "
             "Scores are for earlier or later rows than the ones learned from."
         )
-        return Structure(timed[0], seen, "earlier or later rows", marks, settled=True)
-    held_out, settled = (
-        "new groups" if reasons else "held-out rows",
-        given is not None or bool(marks),
+        folds, held_out, settled = timed[0], "earlier or later rows", True
+    else:
+        folds = assign_folds(found.group, strata, rng)
+    firm = folds if found.firm is found.group else assign_folds(found.firm, strata, rng)
+    return Structure(folds, firm, seen, held_out, settled, found.marks, found.doubtful)
+
+
+def _in_given_time(time: pd.Series, group: Ints | None) -> Structure:
+    [column] = describe_columns(time.to_frame("time" if time.name is None else time.name))
+    if column.named:
+        raise RuleSplitError(f"the time column {column.title!r} must hold dates or numbers")
+    times = column.encode(time)
+    if np.isnan(times).any():
+        row = time.index[np.isnan(times).argmax()]
+        raise RuleSplitError(f"row {row} has a label but no time in {column.title!r}")
+    folds = forward_in_time(times, group)
+    if len(folds.train) < 2:
+        raise RuleSplitError(f"{column.title!r} has too few different times to hold some out")
+    whole = "" if group is None else ", with each group in one of them"
+    seen = (
+        f"The folds are {len(folds.train)} periods of `{column.title}`{whole}. Each is predicted "
+        "from the earlier ones, and the first from the later ones."
     )
-    return Structure(assign_folds(group, strata, rng), seen, held_out, marks, settled)
+    return Structure(folds, folds, [seen], "other periods")

@@ -1,0 +1,162 @@
+"""The verdict in words: each finding's formula or rows, and the ranking of the columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rulesplit.arrays import Floats
+from rulesplit.encoders.tables import read_inputs
+from rulesplit.find.describe.findings import Suspect
+from rulesplit.find.describe.imitation import imitate
+from rulesplit.find.describe.sketch import Condition, input_columns
+from rulesplit.find.search.exact import Fit
+from rulesplit.find.search.formulas import WeightedSum
+from rulesplit.find.search.pieces import Piece
+from rulesplit.find.search.sample import Sample
+from rulesplit.find.search.suspects import Finding, Verdict
+from rulesplit.find.search.targets import Classes
+from rulesplit.tables.schema import Column, Name
+
+FAITHFUL = 0.97  # the share of rows on which a sketch must be right to be shown as the formula
+MOST_LINES = 6
+
+
+def suspects(verdict: Verdict, sample: Sample, target: str) -> Iterator[Suspect]:
+    """Yield a `Suspect` for each column of each finding, but one for a strong family."""
+
+    def names(columns: list[int]) -> tuple[Name, ...]:
+        return tuple(name for i in columns for name in sample.columns[i].names)
+
+    for first in verdict.findings:
+        for finding in (first, *first.copies):
+            copies = [i for i in first.columns if i not in finding.own and i not in sample.kept]
+            detail = _detail(finding, sample, target)
+            for i in (i for i in finding.own if i not in sample.kept):
+                yield Suspect(
+                    sample.columns[i].name,
+                    _through(finding, i, sample),
+                    finding.score,
+                    verdict.others,
+                    verdict.n_others,
+                    detail,
+                    finding.kind,
+                    partners=names([other for other in finding.own if other != i]),
+                    copies=names(copies),
+                )
+
+
+def ranking(verdict: Verdict, sample: Sample) -> tuple[tuple[Name, float], ...]:
+    order = np.argsort(-verdict.alone, kind="stable")
+    return tuple((sample.columns[i].name, round(float(verdict.alone[i]), 4)) for i in order)
+
+
+def _through(finding: Finding, column: int, sample: Sample) -> str:
+    if (column, column) in finding.inputs or [p.how for p in finding.pieces[:1]] == ["filled"]:
+        return "gaps"
+    if column in sample.identifiers - sample.marks:
+        return "order"
+    return "prefix" if sample.columns[column].prefix else "value"
+
+
+def _detail(finding: Finding, sample: Sample, target: str) -> str:
+    """The formula or the rows, a line each. No value of a column that may name people is shown."""
+    lines = []
+    if finding.fit and sample.identifiers.isdisjoint(finding.own):
+        lines = _formula(finding.fit, sample, target)
+    lines += [_piece(each, sample, target) for each in finding.pieces]
+    if lines[MOST_LINES:]:
+        lines[MOST_LINES - 1 :] = [f"and {len(lines) - MOST_LINES + 1} more lines"]
+    if {*finding.own} <= sample.marks and not (finding.fit and lines):
+        title = sample.columns[finding.own[0]].title
+        lines.append(f"if {title} names groups, such as patients, say so with --groups {title}")
+    return "\n".join(lines)
+
+
+def _formula(fit: Fit, sample: Sample, target: str) -> list[str]:
+    """An equation, or a sketch of the target on the fit's inputs if that is faithful."""
+    columns, values = input_columns(sample.columns, fit.inputs), read_inputs(sample.x, fit.inputs)
+    if fit.formula:
+        if fit.formula.linear:
+            return [_equation(fit.formula, sample, target)]
+        largest = max(fit.formula.weights, key=abs)
+        weights = tuple(float(f"{weight / largest:.6g}") for weight in fit.formula.weights)
+        formula = replace(fit.formula, weights=weights, offset=0.0, exponent=fit.formula.logs)
+        dates = all(column.kind in ("date", "duration") for column in columns)
+        kind = "days" if dates and not formula.logs and not sum(formula.weights) else "number"
+        columns = [Column(_expression(formula, sample), kind)]
+        values = formula.answer(formula(sample.x))[:, None]
+    if not isinstance(sample.target, Classes):
+        return [f"{target} is a function of {', '.join(column.title for column in columns)}"]
+    truth = np.eye(len(sample.target.names))[sample.target.strata(sample.y)]
+    sketch, lines = imitate(values, truth, columns, sample.target)
+    recalls = truth.T @ (sketch(values) == sample.y) / truth.sum(0).clip(1)
+    if recalls.mean() >= FAITHFUL:
+        return lines
+    return [f"{target} is a function of {columns[0].title}"] if fit.formula else []
+
+
+def _equation(formula: WeightedSum, sample: Sample, target: str) -> str:
+    rows = np.isfinite(answers := formula.answer(formula(sample.x)))
+    misses = np.abs(answers - sample.y)[rows]
+    sign = "=" if np.quantile(misses, 0.99) < 1e-3 * np.std(sample.y) else "≈"
+    constant, right = _rounded(formula, sample.y), _expression(formula, sample)
+    if formula.logs and formula.exponent:
+        right = right if constant == 1 else f"{constant:g} × {right}"
+    else:
+        right += f" {'−' if constant < 0 else '+'} {abs(constant):g}" if constant else ""
+        right = f"exp({right})" if formula.exponent else right
+    complete = formula.complete(sample.x)
+    where = "" if complete.all() else f", in the {complete.mean():.0%} of rows with no gap"
+    return f"{target} {sign} {right}{where}"
+
+
+def _rounded(formula: WeightedSum, y: Floats) -> float:
+    """A product's factor, or a sum's constant to a hundredth of the target's spread."""
+    if formula.logs and formula.exponent:
+        return float(f"{np.exp(formula.offset):.3g}")
+    return round(formula.offset, 2 - (0 if formula.exponent else round(np.log10(np.std(y)))))
+
+
+def _expression(formula: WeightedSum, sample: Sample) -> str:
+    """Write a sum, or a product of powers, with the positive terms first."""
+    titles = (sample.columns[i].title for i in formula.columns)
+    text = ""
+    for weight, title in sorted(zip(formula.weights, titles, strict=True), key=lambda t: t[0] < 0):
+        size = "" if abs(weight) == 1 else f"{abs(weight):g}"
+        if formula.logs and formula.exponent:
+            text += f" {'/' if weight < 0 else '×'} {title}{size and '^' + size}"
+        else:
+            term = f"log({title})" if formula.logs else title
+            text += f" {'−' if weight < 0 else '+'} {size and size + ' × '}{term}"
+    return {"+": "", "×": "", "−": "−", "/": "1 / "}[text[1]] + text[3:]
+
+
+def _piece(piece: Piece, sample: Sample, target: str) -> str:
+    """Say which rows are given away, and how many they are."""
+    column, values = sample.columns[piece.column], sample.x[:, piece.column]
+    inside, title, count = values[piece.rows], column.title, piece.rows.sum()
+    present = np.unique(inside[~np.isnan(inside)])
+    if piece.how == "equal":
+        return f"{title} equals “{target}” in {count:,} of the {len(values):,} rows searched"
+    if piece.how == "filled" or not len(present):
+        where = f"{title} is {'filled in' if len(present) else 'missing'}"
+    elif piece.column in sample.marks:
+        where = f"{title} has one of {len(present):,} values"
+    elif piece.how == "range":
+        low, high = (column.show(float(f"{end:.3g}")) for end in present[[0, -1]])
+        where = f"{title} is between about {low} and {high}"
+    elif piece.how == "uncommon" and present[1:].size:
+        levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        where = f"{title} is filled in and is not {column.show(levels[counts.argmax()])}"
+    else:
+        where = Condition(0, levels=tuple(present), missing=bool(np.isnan(inside).any())).text(
+            column
+        )
+    if piece.label is None:
+        return f"where {where} ({count:,} rows), it rises or falls exactly with “{target}”"
+    labels, counts = np.unique(sample.y[piece.rows], return_counts=True)
+    label, most = labels[counts.argmax()], counts.max()
+    many = f"all {count:,}" if most == count else f"{most:,} of {count:,}"
+    shown, share = f"“{sample.target.show(label)}”", most / (sample.y == label).sum()
+    return f"where {where}, {many} rows are {shown} ({share:.0%} of the {shown} rows)"

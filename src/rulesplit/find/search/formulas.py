@@ -1,0 +1,161 @@
+"""Proposing sums and products of up to three columns that may compute the target."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulesplit.arrays import Flags, Floats, Ints
+from rulesplit.find.search.sample import Sample
+from rulesplit.find.search.smooth import newton
+from rulesplit.find.search.targets import Classes
+
+BEAM = 400  # pairs of columns that are tried with every third one
+PROPOSED = 2  # sets of each size, on each scale
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    """`offset` + Σ weight × column, or with `logs`, the same sum of the columns' logarithms.
+
+    Attributes:
+        exponent: whether a numeric target is e to that power. With `logs`, that makes a product.
+        linear: whether the target is that number itself, and not just some function of it.
+    """
+
+    columns: tuple[int, ...]
+    weights: tuple[float, ...]
+    logs: bool = False
+    exponent: bool = False
+    offset: float = 0.0
+    linear: bool = True
+
+    def __call__(self, x: Floats) -> Floats:
+        terms = x[:, self.columns]
+        return np.asarray((_log(terms) if self.logs else terms) @ self.weights + self.offset)
+
+    def complete(self, x: Floats) -> Flags:
+        """The rows that have all of its columns."""
+        return np.asarray(~np.isnan(x[:, self.columns]).any(1))
+
+    def answer(self, sums: Floats) -> Floats:
+        return np.exp(sums.clip(max=300)) if self.exponent else sums
+
+
+class Formulas:
+    """Best-subset regression, on the columns and on their logarithms.
+
+    It finds terms that tell nothing alone, such as two dates whose difference is the target.
+    """
+
+    def __init__(self, sample: Sample, y: Floats) -> None:
+        self.sample, self.classes = sample, isinstance(sample.target, Classes)
+        numbers = np.array([column.kind != "category" for column in sample.columns])
+        numbers &= np.nanmax(np.abs(sample.x), 0) < 1e100  # so that squares stay finite
+        wanted = {False: sample.target.design(y) if self.classes else y[:, None]}
+        if not self.classes and (y > 0).mean() > 0.5:
+            wanted[True] = _log(y[:, None])
+        self.scales = []
+        for logs, x in (False, sample.x), (True, _log(sample.x)):
+            usable = np.flatnonzero(numbers & (np.isfinite(x).mean(0) > 0.5))
+            for exponent, design in wanted.items():
+                rows = np.isfinite(design[:, 0])
+                z, truth = _standardised(x[np.ix_(rows, usable)]), _standardised(design[rows])
+                self.scales.append((logs, exponent, x, design, usable, z.T @ z, z.T @ truth))
+
+    def propose(self, columns: Sequence[int]) -> Iterator[list[WeightedSum]]:
+        """Yield the best formulas on these columns, each in versions from round to precise."""
+        for logs, exponent, x, design, usable, gram, cross in self.scales:
+            live = np.flatnonzero(np.isin(usable, columns))
+            for subset in _best_subsets(gram[np.ix_(live, live)], cross[live]):
+                chosen = usable[live[subset]]
+                rows = np.isfinite(x[:, chosen]).all(1) & np.isfinite(design[:, 0])
+                if rows.mean() < 0.5 or (self.classes and len(chosen) == 1):
+                    continue
+                terms, wanted = x[np.ix_(rows, chosen)], design[rows]
+                weights = (self._separating if self.classes else _fitting)(terms, wanted)
+                versions = [
+                    WeightedSum(tuple(chosen.tolist()), tuple(each.tolist()), logs, exponent)
+                    for each in _roundings(weights)
+                ]
+                if not self.classes:
+                    offsets = (np.median(wanted[:, 0] - terms @ each.weights) for each in versions)
+                    versions = [
+                        replace(each, offset=float(offset))
+                        for each, offset in zip(versions, offsets, strict=True)
+                    ]
+                if weights.all():
+                    yield versions
+
+    def _separating(self, terms: Floats, design: Floats) -> Floats:
+        """Logistic regression's weights, with the largest scaled to 1.
+
+        Many classes are first halved along the direction in which they differ most.
+        """
+        spread = terms.std(0) + 1e-300
+        z = np.c_[np.ones(len(terms)), (terms - terms.mean(0)) / spread]
+        if design.shape[1] > 1:
+            fitted = z @ np.linalg.lstsq(z, design - design.mean(0))[0]
+            along = fitted @ np.linalg.svd(fitted.T @ fitted)[0][:, 0]
+            centres = design @ (along @ design / design.sum(0).clip(1))
+            design = (centres > np.median(np.unique(centres)))[:, None] * 1.0
+        weights = newton(z, design, self.sample.target, 1e-4)[1:, 0] / spread
+        return np.asarray(weights / (weights[np.abs(weights).argmax()] or 1))
+
+
+def _fitting(terms: Floats, wanted: Floats) -> Floats:
+    """Least trimmed squares, so that a few typos do not bend the formula."""
+    spread, rows = terms.std(0) + 1e-300, np.ones(len(terms), bool)
+    z = np.c_[np.ones(len(terms)), (terms - terms.mean(0)) / spread]
+    for _ in range(3):
+        weights = np.linalg.lstsq(z[rows], wanted[rows, 0])[0]
+        misses = np.abs(wanted[:, 0] - z @ weights)
+        rows = misses <= np.quantile(misses, 0.95)
+    return np.asarray(weights[1:] / spread)
+
+
+def _roundings(weights: Floats) -> Iterator[Floats]:
+    """
+    >>> [each.tolist() for each in _roundings(np.array([1.0, -0.83333]))]
+    [[1.0, -1.0], [1.0, -0.8], [1.0, -0.83], [1.0, -0.833], [1.0, -0.83333]]
+    """
+    yield np.sign(weights)
+    for digits in (1, 2, 3, 6):
+        yield np.array([float(f"{weight:.{digits}g}") for weight in weights])
+
+
+def _best_subsets(gram: Floats, cross: Floats) -> Iterator[Ints]:
+    """The single columns, pairs and triples with the highest R², by beam search.
+
+    `gram` has the columns' correlations, and `cross` (columns, outputs) those with the target.
+    """
+    count = len(gram)
+    sets, explained = np.zeros((1, 0), int), np.zeros(1)
+    for _ in range(min(3, count)):
+        # For each set, the part of every other column that is new, and its covariance with y.
+        links = gram[sets]
+        inner = np.take_along_axis(links, sets[:, None], 2) + 1e-12 * np.eye(sets.shape[1])
+        slopes = np.linalg.solve(inner, links)
+        new = gram.diagonal() - (slopes * links).sum(1)
+        gains = sum((each - np.einsum("sk,skc->sc", each[sets], slopes)) ** 2 for each in cross.T)
+        totals = np.where(new > 1e-9, explained[:, None] + gains / new.clip(1e-9), -np.inf).ravel()
+        best = np.argpartition(-totals, min(3 * BEAM, len(totals) - 1))[: 3 * BEAM]
+        best = best[np.isfinite(totals[best])]
+        grown = np.sort(np.c_[sets[best // count], best % count])
+        grown, first = np.unique(grown, axis=0, return_index=True)
+        order = np.argsort(-totals[best[first]], kind="stable")
+        yield from grown[order[:PROPOSED]]
+        order = order if grown.shape[1] == 1 else order[:BEAM]
+        sets, explained = grown[order], totals[best[first[order]]]
+        if not len(sets):
+            return
+
+
+def _standardised(values: Floats) -> Floats:
+    """Columns with mean 0 and length 1. A gap is taken for the mean."""
+    centred = np.nan_to_num(values - np.nanmean(values, 0))
+    return np.asarray(centred / (np.linalg.norm(centred, axis=0) + 1e-300))
+
+
+def _log(values: Floats) -> Floats:
+    return np.log(np.where(values > 0, values, np.nan))

@@ -1,0 +1,66 @@
+"""Finding rows that oversampling such as SMOTE has drawn between two real rows of their class."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from rulesplit.arrays import Flags, Floats, Ints
+from rulesplit.find.search.dependence import is_measured
+
+NEIGHBOURS = 20
+PROBED = 60  # rows of each class that show whether it was oversampled
+STRAIGHT = 1e-3  # 1 + the cosine of the angle at a row. Rounded values bend the line a little
+MOST_COLUMNS = 40
+
+
+def interpolated_rows(x: Floats, classes: Ints) -> Flags:
+    """Which rows lie on the line between two others of their class.
+
+    In few dimensions some do so by chance. So a class counts only if a tenth of its rows are far
+    straighter than those of the least affected class.
+
+    >>> real = np.random.default_rng(0).normal(size=(200, 4))
+    >>> x = np.vstack([real, (real[:10] + real[10:20]) / 2])
+    >>> int(interpolated_rows(x, np.repeat([1, 0, 1], [20, 180, 10])).sum())
+    10
+    """
+    found = np.zeros(len(x), bool)
+    x = x[:, [np.isfinite(each).all() and is_measured(each) for each in x.T]][:, :MOST_COLUMNS]
+    members = [
+        np.flatnonzero(classes == k) for k in np.flatnonzero(np.bincount(classes) > NEIGHBOURS)
+    ]
+    if x.shape[1] < 3 or len(members) < 2:
+        return found
+    x = x.clip(-1e100, 1e100)
+    # Rounded values lie on a grid, and so on many lines. An interpolated row has its own values.
+    own = np.mean([~pd.Series(each).duplicated(keep=False) for each in x.T], axis=0) > 0.5
+    probes = [
+        np.quantile(
+            np.where(own[rows[:PROBED]], _bends(x[rows], PROBED), np.inf), 0.1, method="lower"
+        )
+        for rows in members
+    ]
+    limit = min(STRAIGHT, max(probes) / 100)
+    for rows, probe in zip(members, probes, strict=True):
+        # Each pass thins the class out, which brings the next rows' parents among their neighbours.
+        left = rows
+        while probe < limit and (straight := _bends(x[left], len(left)) < limit).any():
+            left = left[~straight]
+        if len(left) > 2:  # or else the whole class is one line
+            found[np.setdiff1d(rows, left)] = True
+    return found
+
+
+def _bends(x: Floats, count: int) -> Floats:
+    """For each of the first rows, 1 + the cosine of the widest angle between its neighbours.
+
+    The neighbours may have been chosen before or after the columns were scaled, so both are taken.
+    """
+    z, bends = (x - x.mean(0)) / (x.std(0) + 1e-300), []
+    last = min(NEIGHBOURS, len(x) - 1)
+    for rows in np.array_split(np.arange(len(x))[:count], count // 500 + 1):
+        near = [cdist(v[rows], v).argpartition(last)[:, : last + 1] for v in (x, z)]
+        towards = z[np.hstack(near)] - z[rows, None]
+        towards /= np.linalg.norm(towards, axis=2, keepdims=True) + 1e-300
+        bends.append(1 + (towards @ towards.swapaxes(1, 2)).min((1, 2)))
+    return np.concatenate(bends).clip(1e-12)
