@@ -26,6 +26,8 @@ from rulesplit.tables.listings import Listing
 from rulesplit.tables.summary import CROWD
 from rulesplit.training.devices import device_or_cpu
 
+GIVEN_AWAY = 0.9
+
 
 def search_items(
     model: RuleSplitClassifier,

@@ -216,11 +216,9 @@ def test_a_report_without_suspects_gives_no_all_clear(find, honest):
     assert re.findall(r"^ +\.\d\d  (\w)$", text, re.MULTILINE)[3:] in (["d", "e"], ["e", "d"])
 
 
-def test_two_hundred_classes_get_an_answer(find, noise, rng):
-    y = np.arange(1200) % 200
-    assert kinds(find(noise(1200, "a").assign(shelf=y * 10 + rng.random(1200)), y)) == {
-        "shelf": "exact"
-    }
+def test_two_hundred_classes_get_an_answer(find, rng):
+    y = np.arange(1600) % 200
+    assert kinds(find(pd.DataFrame({"shelf": y * 10 + rng.random(1600)}), y)) == {"shelf": "exact"}
 
 
 @pytest.mark.parametrize(

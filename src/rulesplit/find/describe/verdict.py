@@ -80,6 +80,8 @@ def _formula(fit: Fit, sample: Sample, target: str) -> list[str]:
         if fit.formula.linear:
             return [_equation(fit.formula, sample, target)]
         largest = max(fit.formula.weights, key=abs)
+        if min(fit.formula.weights) < 0 < max(fit.formula.weights) and not fit.formula.logs:
+            largest = abs(largest) * (np.sign(np.nanmedian(fit.formula(sample.x))) or 1)
         weights = tuple(float(f"{weight / largest:.6g}") for weight in fit.formula.weights)
         formula = replace(fit.formula, weights=weights, offset=0.0, exponent=fit.formula.logs)
         dates = all(column.kind in ("date", "duration") for column in columns)

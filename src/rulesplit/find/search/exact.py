@@ -129,7 +129,9 @@ class ExactSearch:
 
     def _promising(self, values: Floats, rows: Flags | slice = slice(None)) -> bool:
         """A quick test that lets through whatever the tree could find exact."""
-        return self._binned_error(values, rows) <= self.bound * (2 if self.classes else RANKS_SLACK)
+        straddling = 2 * self.validate.design.shape[1] / len(values)  # a bin at each class's edge
+        bound = self.bound * (2 if self.classes else RANKS_SLACK)
+        return bool(self._binned_error(values, rows) <= bound + straddling)
 
     def _binned_error(self, values: Floats, rows: Flags | slice, size: int = 4) -> float:
         """The error of a lookup in bins of `size` rows, on the rows that it was made from."""

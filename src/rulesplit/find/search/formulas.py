@@ -57,7 +57,8 @@ class Formulas:
             wanted[True] = _log(y[:, None])
         self.scales = []
         for logs, x in (False, sample.x), (True, _log(sample.x)):
-            usable = np.flatnonzero(numbers & (np.isfinite(x).mean(0) > 0.5))
+            signed = logs & (sample.x < 0).any(0)
+            usable = np.flatnonzero(numbers & ~signed & (np.isfinite(x).mean(0) > 0.5))
             for exponent, design in wanted.items():
                 rows = np.isfinite(design[:, 0])
                 z, truth = _standardised(x[np.ix_(rows, usable)]), _standardised(design[rows])

@@ -54,7 +54,9 @@ def find_groups(
         z: standardised ranks of those, with rare categories pooled.
     """
     found = Groups(np.arange(len(z)), np.arange(len(z)))
-    copies, mixed = (_rows_as_numbers(v) for v in (whole_rows, _shuffled(whole_rows, strata, rng)))
+    copies, mixed = (
+        _rows_as_numbers(v) for v in (whole_rows, shuffled_within(whole_rows, strata, rng))
+    )
     # A few categories repeat by nature, but no more in the table than in its shuffled columns.
     repeated = (_twins(copies, strata) > 1.5 * _twins(mixed, strata) + 0.1).any()
     markers = sorted(_marking_columns(values, named, numbering, z, design), key=lambda m: -m[0])
@@ -140,7 +142,7 @@ def _marking_columns(
             yield within, title, np.unique(alone, return_inverse=True)[1]
 
 
-def _shuffled(z: Floats, strata: Ints, rng: np.random.Generator) -> Floats:
+def shuffled_within(z: Floats, strata: Ints, rng: np.random.Generator) -> Floats:
     """Permute each column within each class, so that columns are independent given the label."""
     mixed = z.copy()
     for stratum in np.unique(strata):

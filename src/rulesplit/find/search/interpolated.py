@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from rulesplit.arrays import Flags, Floats, Ints
@@ -46,9 +47,16 @@ def interpolated_rows(x: Floats, classes: Ints) -> Flags:
         left = rows
         while probe < limit and (straight := _bends(x[left], len(left)) < limit).any():
             left = left[~straight]
-        if len(left) > 2:  # or else the whole class is one line
-            found[np.setdiff1d(rows, left)] = True
+        if 3 < len(left) < len(rows):  # with fewer, the whole class is one line
+            found[np.setdiff1d(rows, left[~_near_copies(x[left])])] = True
     return found
+
+
+def _near_copies(x: Floats) -> Flags:
+    """Rows so near to an earlier one that rounding hides on which line from it they lie."""
+    tree = KDTree(x / (x.std(0) + 1e-300))
+    usual = np.median(tree.query(tree.data, 4)[0][:, -1])
+    return np.isin(np.arange(len(x)), tree.query_pairs(usual / 4, output_type="ndarray")[:, 1])
 
 
 def _bends(x: Floats, count: int) -> Floats:

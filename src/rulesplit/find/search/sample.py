@@ -86,15 +86,15 @@ def draw_sample(
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(np.isnan(y)))[:most]
     rows, remarks = _without_interpolated(table, y, target, rows)
     part, y = table.iloc[rows], y[rows]
+    given = None if groups is None else groups[rows]
     whole = encoder.table_columns(part)
     exact = encode(whole, part)
-    columns = [encoder.with_common_levels(column, part) for column in whole]
+    columns = [encoder.with_common_levels(column, part, people=given) for column in whole]
     numbering = [
         encoder.identifies(*each, rows, len(table)) for each in zip(whole, exact.T, strict=True)
     ]
     looked_at = Rows(whole, rows, exact, encode(columns, part), np.array(numbering))
     rng = np.random.default_rng(derive_seed(seed, "folds"))
-    given = None if groups is None else groups[rows]
     times = None if time is None else time.iloc[rows]
     structure = find_structure(looked_at, y, target, given, times, keep, rng)
     structure = replace(structure, seen=remarks + structure.seen)

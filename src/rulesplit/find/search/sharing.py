@@ -10,6 +10,7 @@ import numpy as np
 from rulesplit.arrays import Flags, Floats
 from rulesplit.errors import require_count, require_number
 from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, is_measured
+from rulesplit.find.search.groups import shuffled_within
 from rulesplit.find.search.proposals import Survey
 from rulesplit.find.search.rule_set import Network
 from rulesplit.find.search.scores import ranks_within
@@ -76,7 +77,11 @@ def has_room(columns: list[int], validate: Validator) -> bool:
         return True
     if np.abs(correlations(real, validate.strata[:2000]) - np.eye(len(columns))).max() > ONE_SIGNAL:
         return False
-    return _outside(sample.shuffled(len(real))[:, columns], real, validate) > APART
+    # Columns that are independent within each class make rules of their own, with no training.
+    rng = np.random.default_rng(sample.seed)
+    within = shuffled_within(real, validate.strata[:2000], rng)
+    across = sample.shuffled(len(real))[:, columns]
+    return _outside(within, real, validate) > APART / 3 and _outside(across, real, validate) > APART
 
 
 def _outside(others: Floats, real: Floats, validate: Validator) -> float:

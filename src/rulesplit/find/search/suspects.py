@@ -129,7 +129,7 @@ class SuspectSearch:
         if not fit.formula:
             return False
         sums = pd.Series(fit.formula(self.sample.x))
-        return design.shape[1] > 1 or sums.corr(pd.Series(design[:, 0])) ** 2 < APART
+        return bool(design.shape[1] > 1 or sums.corr(pd.Series(design[:, 0])) ** 2 < APART)
 
     def _partial(self, rest: list[int]) -> list[Finding]:
         """Columns with a pure piece in which a model without them expects many exceptions."""
