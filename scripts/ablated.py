@@ -4,8 +4,10 @@ from rulesplit.training.local_independence import LocalIndependence
 
 
 class WithoutEvenness(LocalIndependence):
-    def evenness(self, done: float) -> float:
-        return 0.0
+    def extras(self, step: int, probes: int) -> dict:
+        extras = super().extras(step, probes)
+        extras.pop("unevenness", None)
+        return extras
 
 
 class WithoutUnmixing(LocalIndependence):

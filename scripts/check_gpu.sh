@@ -3,7 +3,7 @@
 # captured against eager steps and compare their weights. OUT chooses the runs' folder.
 set -uo pipefail
 cd "$(dirname "$0")/.."
-scripts/install.sh "[dev,encoders]" || exit
+scripts/install.sh "[dev,docs,encoders]" || exit
 .venv/bin/python -c 'import torch; print(torch.cuda.get_device_name())' 2>/dev/null || {
   echo "torch finds no CUDA device" >&2
   exit 1

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Our method and its peers at several mix rates, on seeds 0-4, with one report.
-# Usage: scripts/mix.sh toys|benchmarks|held_out [OVERRIDE ...]. OUT chooses the folder.
+# Usage: scripts/mix.sh toys|digits|benchmarks|held_out [OVERRIDE ...]. OUT chooses the folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/install.sh "[encoders]"
@@ -31,10 +31,11 @@ case "${1:-}" in
     peer toy2d_oblique ace 1500 0.1 '[0.1,0.4]' relu columns 3e-3
     peer toy8d divdis 3000 3 '[0.1,0.4]' quadratic columns 3e-3 model.share_weight=10
     peer toy8d ace 3000 0.1 '[0.1,0.4]' relu columns 3e-3 ;;
+  digits) train all experiment=coloured_digits data.mix=0.1,0.5 model=local_independence,divdis,ceiling ;;
   benchmarks)
-    train all experiment=dominoes,backgrounds,reviews data.mix=0,0.1,0.5 \
+    train all experiment=dominoes,backgrounds,reviews encoder.size=null data.mix=0,0.1,0.5 \
       model=local_independence,divdis,ace,dfr,ceiling ;;
   held_out) train all experiment=shoes,clothes data.mix=0,0.1 model=local_independence,divdis,ace ;;
-  *) echo "usage: scripts/mix.sh toys|benchmarks|held_out [OVERRIDE ...]" >&2; exit 2 ;;
+  *) echo "usage: scripts/mix.sh toys|digits|benchmarks|held_out [OVERRIDE ...]" >&2; exit 2 ;;
 esac
 .venv/bin/rulesplit report "$OUT"

@@ -6,6 +6,6 @@ cd "$(dirname "$0")/.."
 folder=${1:-$(mktemp -d)}
 
 "${PYTHON:-python3}" -m venv "$folder"
-sed -nE 's/^ +"([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml >"$folder/lowest.txt"
-"$folder/bin/python" -m pip install --constraint "$folder/lowest.txt" --editable ".[dev]"
+grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/>=/==/' >"$folder/lowest.txt"
+"$folder/bin/python" -m pip install --constraint "$folder/lowest.txt" --editable ".[dev,encoders]"
 "$folder/bin/python" -m pytest -n 2 "${@:2}"

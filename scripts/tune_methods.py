@@ -4,8 +4,7 @@ Usage: python scripts/tune_methods.py [PROBLEM ...], by default all of them.
 
 Each search tries 12 settings on seed 100, or 30 for linear heads, and its best three again on seed
 101. Results gather in outputs/tuning.jsonl, so a stopped search goes on. The best stand in
-conf/tuned/, scripts/mix.sh and scripts/arrays.sh.
-`coloured_digits` needs the folder that scripts/make_arrays.py writes, as outputs/arrays.
+conf/tuned/ and scripts/mix.sh.
 """
 
 import json
@@ -46,10 +45,9 @@ CNN = {"optimizer": [ADAM.format(decay) for decay in (0, 1e-3, 3e-3)]} | RATE
 TOLD_NOTHING = "divdis", "dbat", "another_explanation", "ncl", "restarts", "bagging"
 PROBLEMS = {}  # name -> the overrides of each run in a trial, the methods, and the member's space
 for name in "dominoes", "backgrounds", "reviews":
-    runs = [f"experiment={name} data.mix={mix}" for mix in (0.1, 0.5)]
+    runs = [f"experiment={name} encoder.size=null data.mix={mix}" for mix in (0.1, 0.5)]
     PROBLEMS[name] = runs, ("divdis", "ace", "dfr"), HEADS
-cnn = "experiment=arrays model.steps=600 model.member={_target_:make_arrays.small_cnn}"
-runs = [f"{cnn} data.path=outputs/arrays/coloured_{mix}.npz" for mix in (0.1, 0.5)]
+runs = [f"experiment=coloured_digits data.mix={mix}" for mix in (0.1, 0.5)]
 PROBLEMS["coloured_digits"] = runs, ("divdis",), CNN
 for name in "toy2d_rotated", "toy2d_quadratic", "toy2d_oblique", "toy8d":
     runs = [f"experiment={name} model.steps=1500 data.mix={mix}" for mix in (0.1, 0.5)]

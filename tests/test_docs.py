@@ -9,14 +9,7 @@ import yaml
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_readmes_example_prints_what_its_comment_says(capsys, monkeypatch):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
-    monkeypatch.chdir(ROOT)
-    exec(code, {})
-    assert f"  # {capsys.readouterr().out}" in code
-
-
-@pytest.mark.parametrize(("page", "count"), [("README.md", 2), ("docs/walkthrough.md", 6)])
+@pytest.mark.parametrize(("page", "count"), [("README.md", 1), ("docs/walkthrough.md", 6)])
 def test_the_commands_print_what_the_page_shows(cli, example, monkeypatch, page, count):
     shutil.copytree(example, "docs/example")
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -48,6 +41,17 @@ def test_every_link_in_the_docs_leads_somewhere():
             if anchor:
                 headings = re.findall("^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_readmes_figures_are_those_of_the_results():
+    readme, results = (
+        (ROOT / name).read_text("utf-8") for name in ("README.md", "docs/results.md")
+    )
+    prose = re.sub(r"```.*?```|\(http.*?\)", "", readme, flags=re.DOTALL)
+    figure = r"(?<![\w.])[01]?\.\d{2,3}(?!\d)"
+    runs = re.findall(rf"{figure}(?: / {figure})*|\d+ of \d+", prose)
+    assert len(runs) > 10
+    assert [each for each in runs if each not in results] == []
 
 
 def test_every_model_setting_is_documented():

@@ -1,7 +1,7 @@
 _target_: rulesplit.data.table.TableDataModule
 path: ???  # any file that `rulesplit find` reads
 target: ???
-split: null  # a column that says train, test or unlabelled
+split: null  # a column that says train, val, test or unlabelled
 test_share: 0.2  # of the labelled rows, if there is no such column
 rules: null  # columns with each true rule's label; null is the target
 groups: null  # columns that make the groups of worst-group accuracy

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from rulesplit.errors import RuleSplitError
+from rulesplit.files import printable
 from rulesplit.find.commands.arguments import add_commands, run_command
 
 
@@ -20,7 +21,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except (RuleSplitError, OSError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(printable(f"error: {error}"))
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(128 + signal.SIGINT)

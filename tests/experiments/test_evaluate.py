@@ -93,3 +93,23 @@ def test_a_released_run_gets_its_stored_scores(cli, metrics, run):
     shutil.copytree(Path(__file__).parents[1] / "stored" / run, "r")
     status, _, err = cli("evaluate", "r", "hydra.run.dir=e")
     assert (status, scores()["recovery"]) == (0, metrics("r")["recovery"]), err
+
+
+def test_a_new_table_is_read_as_the_runs_was_and_scored_whole(cli, metrics):
+    ward = np.where(X[:, 1] > 0, "east", "west")
+    table = pd.DataFrame({"dose": X[:, 0], "ward": ward, "ill": np.where(X[:, 1] > 0, "yes", "no")})
+    table["site"] = np.where(X[:, 1] > 0, "north", "south")
+    table.loc[::9, "dose"] = None
+    table.rename(columns={"site": "si\x1b[2Jte"}).to_csv("t.csv", index=False)
+    roles = "data.target=ill", 'data.rules=[ill,"si\x1b[2Jte"]', "model.steps=200"
+    status, out, err = cli("train", "experiment=table", "data.path=t.csv", *QUICK, *roles)
+    assert (status, "\x1b" in out.partition("\n")[2]) == (0, False), err
+    assert cli("evaluate", "r", "hydra.run.dir=same")[0] == 0
+    assert scores("same")["accuracy"] == metrics("r")["accuracy"]
+
+    # One ward, no gaps and another order of columns would give other inputs, if learned afresh.
+    new = pd.read_csv("t.csv").query("ward == 'west'").dropna()
+    new.iloc[:, ::-1].to_csv("new.csv", index=False)
+    status, _, err = cli("evaluate", "r", "data.path=new.csv", "hydra.run.dir=e")
+    assert (status, scores()["rows"]) == (0, len(new)), err
+    assert list(scores()["accuracy"]["normal"].values()) == [1, 1]

@@ -90,7 +90,8 @@ def history(stage="ensemble"):
 
 def test_the_page_runs_from_own_data_and_loss_to_a_sweep_and_a_report(cli, metrics):
     page = (Path(__file__).parents[2] / "docs/own.md").read_text("utf-8")
-    for name, code in re.findall(r"```python\n# (.*?)\n(.*?)```", page, re.DOTALL):
+    for name, code in re.findall(r"```(?:python|yaml)\n# (.*?)\n(.*?)```", page, re.DOTALL):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(code)
     lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("\\\n", "")
     for program, *words in map(shlex.split, lines.splitlines()):
@@ -108,8 +109,14 @@ def test_the_page_runs_from_own_data_and_loss_to_a_sweep_and_a_report(cli, metri
     assert events.Scalars("recovery/f2")[-1].value == pytest.approx(metrics(job)["recovery"]["f2"])
     assert len(events.Scalars("train/agreement")) == 50
     assert load_ensemble(job / "last.ckpt").hparams["floor"] == 0.3
-    best = yaml.safe_load(Path("third/optimization_results.yaml").read_text())["best_value"]
-    assert best == min(metrics(run)["selection_score"] for run in Path("third").glob("*_seed0"))
+    best = yaml.safe_load(Path("fourth/optimization_results.yaml").read_text())["best_value"]
+    assert best == min(metrics(run)["selection_score"] for run in Path("fourth").glob("*_seed0"))
+    assert [json.loads(path.read_text())["error"] for path in Path("third/jobs").iterdir()] == [
+        None
+    ] * 6
+    for loss in ("my_loss.Repulsion", "my_turns.Contrary"):
+        captured = f"model._target_={loss}", "trainer.capture=true", f"hydra.run.dir={loss}"
+        assert cli(*ARRAYS, *captured)[::2] == (0, "")
 
 
 def test_arrays_without_rules_get_a_report_and_a_changed_file_is_refused(cli, metrics):

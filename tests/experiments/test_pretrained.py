@@ -113,6 +113,10 @@ def test_waterbirds_metadata_works_as_it_is(cli, metrics, tiny_models):
     result = metrics("r")
     assert (list(result["worst_group"]), result["unlabelled_rows"]) == (["y", "place"], 12)
     assert list(result["group_accuracy"]) == [f"y={y}, place={p}" for y in "01" for p in "01"]
+    tuning = f"encoder.name={tiny_models / 'timm'}", "finetune=trunk", "finetune.steps=2"
+    status, _, err = cli(*command, *tuning, "hydra.run.dir=tuned")
+    assert (status, metrics("tuned")["frozen"]["accuracy"]) == (0, result["accuracy"]), err
+    assert pd.read_csv("tuned/history/ensemble/metrics.csv")["val/loss"].count() == 2
     Path("birds/001.Albatross/3.jpg").unlink()
     assert "row 4 of birds/metadata.csv names a missing file" in cli(*command, "hydra.run.dir=s")[2]
 

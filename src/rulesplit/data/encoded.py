@@ -11,6 +11,7 @@ from torch.utils.data import Subset
 
 from rulesplit.arrays import Floats
 from rulesplit.data.rows import RowsDataModule
+from rulesplit.encoders.image_files import Tone
 from rulesplit.encoders.pretrained import Item, Pretrained, digest, picture
 from rulesplit.errors import RuleSplitError
 
@@ -42,6 +43,7 @@ class ItemsDataModule(RowsDataModule):
             )
         keys = list(map(digest, items))
         self.encoder = encoder.settle(items)
+        self.tone = encoder.tone or Tone()
         self._items_sha256 = hashlib.sha256("".join(keys).encode()).hexdigest()
         return encoder.encode(items, keys).astype(float)
 
@@ -59,6 +61,8 @@ class ItemsDataModule(RowsDataModule):
         return [
             item[:300]
             if isinstance(item := items[row], str)
-            else np.asarray(ImageOps.pad(picture(item, THUMBNAIL), THUMBNAIL, color="white"))
+            else np.asarray(
+                ImageOps.pad(picture(item, THUMBNAIL, self.tone), THUMBNAIL, color="white")
+            )
             for row in rows
         ]

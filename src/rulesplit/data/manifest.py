@@ -1,5 +1,6 @@
 """`experiment=manifest`: a table that lists a user's images or texts."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 
 from rulesplit.arrays import Flags, Floats
 from rulesplit.data.encoded import ItemsDataModule
+from rulesplit.data.rows import Trained
 from rulesplit.data.table import TableDataModule
+from rulesplit.encoders.image_files import Tone
 from rulesplit.encoders.pretrained import Item, Pretrained
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.listings import image_paths
@@ -36,12 +39,13 @@ class ManifestDataModule(ItemsDataModule, TableDataModule):
         encoder: Pretrained,
         images: str | None = None,
         text: str | None = None,
+        trained: Trained | None = None,
         **settings: Any,
     ) -> None:
         self._encoder, self._named = encoder, {"images": images, "text": text}
-        super().__init__(**settings)
-        self.unlabelled_items, self.test_items = (
-            [self._items[row] for row in np.flatnonzero(rows)] for rows in self.held_out
+        super().__init__(trained=trained, **settings)
+        self.labelled_items, self.val_items, self.unlabelled_items, self.test_items = (
+            [self._items[row] for row in np.flatnonzero(rows)] for rows in self.splits.values()
         )
 
     def usual_roles(self, file: TableFile, roles: dict[str, Any]) -> dict[str, Any]:
@@ -68,4 +72,8 @@ class ManifestDataModule(ItemsDataModule, TableDataModule):
         return cells.to_frame()
 
     def encode(self, inputs: pd.DataFrame, train: Flags) -> Floats:
-        return self.encode_items(self._encoder, self._items)
+        if "tone" in self.reading:  # new images are scaled as the run's were
+            self._encoder.tone = Tone(**self.reading["tone"])
+        x = self.encode_items(self._encoder, self._items)
+        self.reading["tone"] = asdict(self.tone)
+        return x

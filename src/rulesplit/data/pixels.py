@@ -1,6 +1,5 @@
 """The images behind an encoder's features, streamed as pixels for fine-tuning."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,16 +12,16 @@ from torchvision.transforms import v2
 from rulesplit.arrays import Floats, Ints
 from rulesplit.data.encoded import ItemsDataModule
 from rulesplit.data.streamed import StreamedDataModule
-from rulesplit.encoders.pretrained import Item, pixels
+from rulesplit.encoders.pretrained import pixels
 
 
 class _Images(Dataset[Any]):
-    """Images (3, H, W) from 0 to 1, each with its row of any `columns`."""
+    """The images (3, H, W) of one split, from 0 to 1, each with its labels and group."""
 
-    def __init__(
-        self, items: Sequence[Item], size: list[int], columns: Sequence[Any], augment: bool
-    ) -> None:
-        self.items, self.size, self.columns = items, size, columns
+    def __init__(self, frozen: ItemsDataModule, split: str, augment: bool = False) -> None:
+        self.items, self.tone = frozen.items[split], frozen.tone
+        self.columns = [each for each in next(frozen.parts(split))[1:] if each is not None]
+        self.size = size = frozen.encoder["size"]
         aspect = size[1] / size[0]
         crop = v2.RandomResizedCrop(size, scale=(0.7, 1), ratio=(aspect * 3 / 4, aspect * 4 / 3))
         self.change = v2.Compose([crop, v2.RandomHorizontalFlip()]) if augment else v2.Identity()
@@ -31,7 +30,7 @@ class _Images(Dataset[Any]):
         return len(self.items)
 
     def __getitem__(self, row: int) -> tuple[Any, ...]:
-        image = torch.from_numpy(pixels(self.items[row], self.size)).movedim(2, 0)
+        image = torch.from_numpy(pixels(self.items[row], self.size, self.tone)).movedim(2, 0)
         cells = (column[row] for column in self.columns)
         return self.change(image) / 255, *(str(c) if isinstance(c, str) else c for c in cells)
 
@@ -48,15 +47,10 @@ class _Loaders(pl.LightningDataModule):
         for split in [split for split, items in frozen.items.items() if len(items)]:
             setattr(self, f"{split}_dataloader", partial(self.loader, split))
 
-    def images(self, split: str, augment: bool = False) -> _Images:
-        columns = [each for each in next(self.frozen.parts(split))[1:] if each is not None]
-        size = self.frozen.encoder["size"]
-        return _Images(self.frozen.items[split], size, columns, augment)
-
     def loader(self, split: str) -> DataLoader[Any]:
         assert self.trainer is not None
         training = self.trainer.training
-        images = self.images(split, training and self.augment)
+        images = _Images(self.frozen, split, training and self.augment)
         if not training:
             return DataLoader(images, **self.options)
         chances = self.chances if split == "unlabelled" else None
@@ -84,5 +78,5 @@ class PixelsDataModule(StreamedDataModule):
         self.module.chances = chances
 
     def unlabelled_at(self, places: Ints) -> Floats:
-        images = self.module.images("unlabelled")
+        images = _Images(self.module.frozen, "unlabelled")
         return np.array([images[place][0].flatten().numpy() for place in places], float)

@@ -32,7 +32,7 @@ class Trained(NamedTuple):
 
     classes: list[Any]
     source: dict[str, str]
-    columns: Any  # a table's
+    reading: dict[str, Any]
 
 
 class RowsDataModule(pl.LightningDataModule):
@@ -61,6 +61,7 @@ class RowsDataModule(pl.LightningDataModule):
     noise: Floats | None = None  # (N, D), see `Batches`
     features: Sequence[str] = ()  # the columns' names
     encoder: Mapping[str, Any] = {}  # the name and revision of what made the rows
+    reading: Mapping[str, Any] = {}  # what was learned about the files, as plain values
     pool_places: Ints | None = None  # if `unlabelled` is a sample, its places among all such rows
     # A benchmark knows these. Only a peer that is said to be told them reads them.
     mix: float | None = None

@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import time
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, nullcontext, suppress
@@ -29,6 +30,7 @@ from submitit.core.utils import FailedSubmissionError, UncompletedJobError
 from rulesplit.errors import RuleSplitError
 from rulesplit.experiments.machines import on_a_free_card, requeue_if_preempted
 from rulesplit.experiments.sweeps import plan
+from rulesplit.files import printable
 
 PAPER_MODELS = "local_independence", "beta_vae"
 SYNTAX = """write settings as key=value, and odd characters in two sets of quotes: 'key="a (b)"'"""
@@ -39,8 +41,13 @@ def train(arguments: list[str]) -> None:
     # Hydra would read --experiment as short for --experimental-rerun, which loads a pickle.
     if any(word.startswith("--e") for word in arguments):
         raise RuleSplitError("write experiment=NAME, without dashes")
-    # Its parser also rejects -m between overrides, so that goes first.
-    sys.argv[1:] = sorted(_replacing(arguments), key=lambda word: word not in ("-m", "--multirun"))
+    # Its parser also rejects an option between overrides, so these go first.
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-m", "--multirun", action="store_const", const=["-m"], default=[])
+    parser.add_argument("--config-dir")
+    options, others = parser.parse_known_args(arguments)
+    folder = [f"--config-dir={options.config_dir}"] if options.config_dir else []
+    sys.argv[1:] = [*options.multirun, *folder, *_replacing(others)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise an error, where Hydra would print it and exit
     OmegaConf.register_new_resolver("past_members", lambda n, more: (n or 2) + more, replace=True)
     with _short_errors(), exit_on_sigterm():
@@ -52,7 +59,7 @@ def evaluate(place: Path, overrides: list[str]) -> None:
     with _importing():
         from rulesplit.experiments.rescoring import rescore
     with _short_errors():
-        print(rescore(place, _replacing(overrides)))
+        print(printable(rescore(place, _replacing(overrides))))
 
 
 def _replacing(overrides: list[str]) -> list[str]:
@@ -122,7 +129,7 @@ def _job(config: DictConfig) -> float | None:
         note(str(error) or repr(error))
         if sweep:
             # A sweep goes on, and at its end Hydra raises only the first failure.
-            print(f"job {job.job.num} failed: {error}", file=sys.stderr)
+            print(printable(f"job {job.job.num} failed: {error}"), file=sys.stderr)
         raise
 
 

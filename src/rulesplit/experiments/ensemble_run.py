@@ -58,7 +58,7 @@ class EnsembleRun(Generic[Data]):
     def record(self, folder: Path) -> dict[str, Any]:
         """Write any further files, and return any further metrics."""
         described: dict[str, Any] = {"source": self.data.source, "features": self.data.features}
-        described["encoder"] = self.data.encoder
+        described |= {"encoder": self.data.encoder, "reading": self.data.reading}
         return {"classes": self.data.classes} | {k: v for k, v in described.items() if v}
 
     def run(self, folder: Path) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def rescore(place: Path, overrides: list[str]) -> str:
     runtime = Runtime(settings["trainer"]["accelerator"], threads=None)
     metrics = run.metrics
     trained = Trained(
-        metrics.get("classes", [False, True]), metrics.get("source", {}), metrics.get("columns")
+        metrics.get("classes", [False, True]), metrics.get("source", {}), metrics.get("reading", {})
     )
     with runtime.isolated(settings["seed"]):
         data = build_data(settings, runtime.device, torch.get_num_threads(), trained)

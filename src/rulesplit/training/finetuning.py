@@ -21,6 +21,7 @@ from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.step import Batch, Terms
 
 RELATIVE_RATE = 1e-3  # of the trunk's typical weight
+APART = 0.875  # the share of an unlabelled batch on which the heads differ
 SUREST = 0.7  # the share of a head's answers that become its labels
 
 
@@ -52,13 +53,16 @@ class SelfTraining(Ensemble):
 
 
 def favouring_disagreement(answers: Answers) -> Floats:
-    """Chances that fill half of a batch with rows on which the members differ.
+    """Chances that fill most of a batch with rows on which the members differ.
+
+    The labelled half of a step already has rows on which they agree.
 
     >>> favouring_disagreement(Answers(np.array([[0, 1], [1, 1], [0, 0]]), None)).tolist()
-    [1.0, 0.5, 0.5]
+    [0.875, 0.0625, 0.0625]
     """
     differ = np.ptp(answers.each, axis=1) > 0
-    return np.asarray(1 / np.bincount(differ)[differ.astype(int)])
+    sizes = np.bincount(differ)[differ.astype(int)]
+    return np.asarray(np.where(differ, APART, 1 - APART) / sizes)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Method:
         self,
         kind: type[Ensemble] = LocalIndependence,
         *,
-        attempts: int = 4,
+        attempts: int = 6,
         good_enough: float = 0.02,
         epochs: int | None = None,
         prepare: Callable[[Any], None] | None = None,

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rulesplit.experiments.folder import HISTORY, Run
+from rulesplit.files import printable
 from rulesplit.pages.panels import COLOURS, PLAIN, panels
 
 NO_TERMS = "residual", "lam", "cos2", "local_mi"  # of the train/ keys
@@ -32,7 +33,8 @@ def ensemble(run: Run, history: LoggedRows) -> Figure:
     losses.set(xlabel="step", title="The loss, and its terms unweighted")
     losses.set_ylim(min(0, losses.dataLim.ymin))
     for (rule, member), colour in zip(run.metrics["matched"].items(), COLOURS, strict=False):
-        _plot(accuracy, history, f"rule_accuracy/{member}/{rule}", rule, color=colour, marker=".")
+        key = f"rule_accuracy/{member}/{rule}"
+        _plot(accuracy, history, key, printable(rule), color=colour, marker=".")
     accuracy.set(xlabel="step", title="Accuracy of each rule's member")
     if not run.metrics["matched"]:
         accuracy.set_title("Accuracy on the training batch")

@@ -13,7 +13,7 @@ from rulesplit.experiments.report.groups import group_runs
 from rulesplit.experiments.report.latex import summary_tex
 from rulesplit.experiments.report.sweep_plots import sweep_figures
 from rulesplit.experiments.sweeps import Missing, missing_jobs
-from rulesplit.files import write_atomically
+from rulesplit.files import printable, write_atomically
 from rulesplit.pages.panels import png, save
 from rulesplit.pages.templates import REPORT, render
 
@@ -126,7 +126,7 @@ def write_report(root: Path) -> str:
         blocks.append(summaries.aligned(overview))
     if missing:
         blocks.append(left_out)
-    return "\n\n".join([*blocks, f"Report: {root / REPORT}"])
+    return printable("\n\n".join([*blocks, f"Report: {root / REPORT}"]))
 
 
 def _notes(run: Run) -> list[str]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from rulesplit.experiments.report.groups import Group, OverSeeds, is_number
 from rulesplit.experiments.report.summaries import label
+from rulesplit.files import printable
 from rulesplit.pages.panels import COLOURS, panels
 
 Series = dict[str, list[OverSeeds | None]]
@@ -48,7 +49,10 @@ def _figure(groups: list[Group]) -> Figure:
     else:
         names, across = [group.short for group in groups], across if len(keys) == 1 else None
         if first.has_members:
-            each = {rule: [table["diverse"].get(rule) for table in tables] for rule in columns}
+            each = {
+                printable(rule): [table["diverse"].get(rule) for table in tables]
+                for rule in columns
+            }
             plots = {"Accuracy of each rule's member": each} if columns else {}
             plots["The weakest member, on its training rows"] = {"": [g.weakest() for g in groups]}
         else:
