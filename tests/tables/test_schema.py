@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from rulesplit import RuleSplitClassifier
+from rulesplit.tables.cells import Field
 from rulesplit.tables.fields import Schema
 from rulesplit.tables.schema import Column
 from rulesplit.tables.sizes import require_size
@@ -67,3 +68,8 @@ def test_limits_are_named():
     for shape, what in (((6e6, 2), "rows"), ((2, 1001), "columns"), ((2e6, 60), "cells")):
         with pytest.raises(ValueError, match=what):
             require_size(*shape)
+
+
+def test_a_padded_level_of_an_earlier_model_is_still_matched():
+    schema, column = Schema((Field("x", "category", ()),)), Column("x", "category", (" ?", " a"))
+    assert column.read(schema.read(pd.DataFrame({"x": [" a", " ?"]}))).tolist() == [1, 0]

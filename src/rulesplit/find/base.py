@@ -29,6 +29,7 @@ from rulesplit.find.search.sample import FEWEST_UNLABELLED
 from rulesplit.find.search.targets import Classes, Target, read_labels
 from rulesplit.tables.cells import CellReader
 from rulesplit.tables.fields import Schema
+from rulesplit.tables.fingerprint import fingerprint
 from rulesplit.tables.frames import as_pandas, as_table
 from rulesplit.tables.kinds import as_time
 from rulesplit.tables.schema import Name
@@ -134,7 +135,9 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         rng = np.random.default_rng(settings.seed)
         parts = rng.permutation(np.flatnonzero(~np.isnan(y))), np.flatnonzero(~labelled)
         rows = np.concatenate([part[:SHOWN_ROWS] for part in parts])
-        findings = replace(findings, names=tuple(table.columns))
+        findings = replace(
+            findings, names=tuple(table.columns), fingerprint=fingerprint(table, labelled)
+        )
         return self.adopt(findings, schema, Examples(table.iloc[rows], y[rows]))
 
     def select(

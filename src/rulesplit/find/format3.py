@@ -22,8 +22,9 @@ def implied_schema(findings: Findings, missing: tuple[str, ...] | None) -> Schem
     """The schema that the rules' columns, the target and the user's --missing marks imply."""
 
     def marks(levels: tuple[Any, ...]) -> tuple[str, ...] | None:
-        if missing is None and set(levels) & set(MISSING):
-            return tuple(mark for mark in MISSING if mark not in levels)
+        own = {str(level).strip() for level in levels}  # Python's tables were read as they were
+        if missing is None and own & set(MISSING):
+            return tuple(mark for mark in MISSING if mark not in own)
         return missing
 
     rule_set, fields = findings.rule_set, []

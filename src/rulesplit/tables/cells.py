@@ -229,7 +229,7 @@ class CellReader:
         values, decimal = read_numbers(text, partial(self._decimal_mark, field, learning))
         if (unread := values.isna().to_numpy()).any():
             values[unread] = text[unread].str.lower().map(FLAGS).to_numpy(float, na_value=np.nan)
-        grouped = self.decimal or text.str.contains(OTHER[decimal], regex=False).any()
+        grouped = self.decimal or text.str.contains(f"[{OTHER[decimal]}][0-9]{{3}}\\b").any()
         decimal = self.decimal or decimal
         return replace(
             field, decimal=decimal, thousands=OTHER[decimal] if grouped else None

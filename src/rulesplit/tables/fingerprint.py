@@ -16,7 +16,7 @@ SURE = 4  # standard errors
 Fingerprint = tuple[tuple[Name, ...], str]  # the columns that were hashed, and the bits in hex
 
 
-def fingerprint(table: pd.DataFrame) -> Fingerprint | None:
+def fingerprint(table: pd.DataFrame, rows: Flags | slice = slice(None)) -> Fingerprint | None:
     """Summarise rows of values in about a bit each or less, from which none can be rebuilt.
 
     There is none for a table whose rows mostly repeat, since new rows would repeat them too.
@@ -25,10 +25,10 @@ def fingerprint(table: pd.DataFrame) -> Fingerprint | None:
     >>> shares_rows(fingerprint(old), old[:300]), shares_rows(fingerprint(old), new)
     (True, False)
     """
-    variety = table.iloc[:1000].nunique().sort_values(ascending=False, kind="stable")
+    variety = table.iloc[:500].nunique().sort_values(ascending=False, kind="stable")
     names = tuple(variety.index[:COLUMNS].tolist())
-    hashes = _row_hashes(table, names)
-    if len(hashes) < 0.8 * len(table):
+    hashes = _row_hashes(own := table[list(names)].iloc[rows], names)
+    if len(hashes) < 0.8 * len(own):
         return None
     bits = _majority(hashes, int(np.clip(len(hashes) // 64, 1, MOST_WORDS)))
     return names, np.packbits(bits).tobytes().hex()

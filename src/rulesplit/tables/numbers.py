@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 OTHER = {".": ",", ",": "."}
-POWER = r"([eE][-+]?\d+)?"
 # The outer group is for pandas before 2.3.3, whose fullmatch anchors A|B at one end each.
 NUMBERS = {
-    ".": rf"(?:[-+]?((\d+\.?\d*|\.\d+){POWER}|[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+(\.\d*)?|[iI]nf))",
-    ",": rf"(?:[-+]?((\d+,?\d*|,\d+){POWER}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?|[iI]nf))",
+    mark: (
+        f"(?:[-+]?(([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]+)?|[iI]nf"
+        f"|[1-9][0-9]{{0,2}}{lakhs}([{OTHER[mark]}][0-9]{{3}})+([{mark}][0-9]*)?))"
+    )
+    for mark, lakhs in ((".", "(,[0-9]{2})*"), (",", ""))
 }
-AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # its mark may come before decimals or thousands
+AMBIGUOUS = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # its mark may come before decimals or thousands
 SPACES = " \u00a0\u202f"
 
 

@@ -87,7 +87,9 @@ class Column:
             positions, values = pd.factorize(cells)
             exact = {text: i for i, text in enumerate(self.levels)}
             places = {
-                key(text): i for key in (_as_number, spelling_key) for text, i in exact.items()
+                key(text.strip()): i
+                for key in (_as_number, spelling_key)
+                for text, i in exact.items()
             }
             known = [
                 exact[text] if text in exact else places.get(spelling_key(text), UNSEEN)

@@ -46,6 +46,7 @@ def test_the_forecast_comes_true_whatever_form_the_answers_take(ward_model, draw
     assert found[0].table.score_if_broken[1] == pytest.approx(real, abs=0.025)
 
 
+@pytest.mark.filterwarnings("ignore:Many of these rows are training rows")
 def test_a_stand_in_breaks_with_its_rule_and_a_numeric_target_is_scored_by_r2():
     x = np.random.default_rng(100).normal(size=(900, 3))
     x[:, 1], y = x[:, 0] * 2, x[:, 0] + 0.1 * x[:, 2]
@@ -116,3 +117,14 @@ def test_the_command_writes_a_page_and_hands_over_rows_as_pandas_reads_them(
             "audit", "m", "<b>.csv", "--model", name, *["--overwrite"] * (cause != "exists")
         )
         assert (status, cause in err) == (1, True)
+
+
+def test_training_rows_are_recognised_and_new_ones_are_not(ward_model, draw, recwarn):
+    def seen(table, y):
+        return audit(lambda rows: rows["ward"] == "west", ward_model, table, y).seen_in_training
+
+    assert not any(seen(*draw(500, seed)) for seed in range(5))
+    assert not recwarn.list
+    table, y = draw(3000, 100)
+    with pytest.warns(UserWarning, match="training rows"):
+        assert seen(table[::-3], y[::-3])

@@ -92,3 +92,43 @@ def test_bad_input_is_named(cli, ward_model, draw):
         rows.to_csv("t.csv", index=False)
         status, _, err = cli("monitor", "m", "t.csv", *options)
         assert (status, cause in err) == (1, True)
+
+
+@pytest.mark.parametrize("share", [0.15, 0.5, 0.95, 1])
+@pytest.mark.parametrize(("column", "filler"), [("ward", None), ("ward", "?!"), ("a", None)])
+@pytest.mark.filterwarnings("ignore:the monitor has no verdict")
+def test_broken_input_never_quietens_an_alarm(ward_model, draw, share, column, filler):
+    table = broken(draw(1000, 1)[0])
+    table[column] = table[column].mask(np.arange(1000) < 1000 * share, filler)
+    result = ward_model.monitor(table)
+    assert result.alarm is not False
+    assert f"{column} in {share:.0%}" in result.reason
+
+
+@pytest.mark.parametrize("change", [{"a": 0.0}, {"a": np.nan}, {"ward": "west"}])
+@pytest.mark.filterwarnings("ignore:the monitor has no verdict")
+def test_a_column_that_is_stuck_or_newly_blank_gives_no_all_clear(draw, change):
+    table, y = draw(2000, 100)
+    table.loc[:60, "a"] = np.nan  # so that gaps are nothing new
+    model = RuleSplitClassifier(random_state=100).fit(table, y)
+    result = model.monitor(draw(600, 1)[0].assign(**change))
+    assert (result.alarm is not False, f"{min(change)} in 100%" in result.reason) == (True, True)
+
+
+def test_a_period_without_a_rare_event_is_not_taken_for_broken_input():
+    rng = np.random.default_rng(100)
+    y = rng.random(5000) < 0.04
+    table = pd.DataFrame(
+        {"refund": np.where(y, 1.0, np.nan), "risk": rng.normal(3 * y)}
+    )
+    model = RuleSplitClassifier(random_state=100).fit(table[:3000], y[:3000])
+    result = model.monitor(table[3000:], by=np.arange(2000) // 60)
+    assert [("cells" in each.reason) for each in result.periods.values()] == [False] * 34
+
+
+def test_rows_with_no_period_are_judged_too(ward_model, draw):
+    table = draw(6000, 1)[0].assign(day=pd.date_range("2025-01-01", "2025-03-31", 6000))
+    table = pd.concat([table[:5600], broken(table[5600:]).assign(day=pd.NaT)])
+    result = ward_model.monitor(table, by="day")
+    assert (result.alarm, result.periods["(missing)"].alarm) == (True, True)
+    assert min(result.to_label) >= 5600

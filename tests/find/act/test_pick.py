@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from rulesplit.find.act.pick import weigh
@@ -64,3 +65,38 @@ def test_the_rows_to_label_separate_every_pair_both_ways():
     assert (labels[:, :, None] > labels[:, None]).any(0).sum() == 12
     assert most_contested(np.tile([0.9, 0.1], (5, 3, 1)), positive[:5], 12, TWO) == []
     assert most_contested(np.tile(np.eye(2), (5, 1, 1)), np.ones((5, 1)), 12, TWO) == [0]
+
+
+def test_a_rule_that_misses_a_rare_class_is_ruled_out_however_accurate():
+    classes = np.repeat([0, 1], [950, 50])
+    right = np.c_[classes == 0, np.arange(1000) % 5 > 0]
+    found = weigh(
+        right, np.ptp(right * 1, axis=1) > 0, np.array([1, 0.8]), 0.5, np.ones(2, bool), classes
+    )
+    assert (found.outcome, found.standing, found.ruled_out) == ("supported", [1], [0])
+    assert (found.right, found.balanced) == ([950, 800], pytest.approx([0.5, 0.8]))
+
+
+def test_a_perfect_rule_that_catches_no_positive_is_out_even_beside_a_weak_one():
+    classes = np.repeat([0, 1], [950, 50])
+    right, none = np.c_[classes == 0, classes == 0], np.zeros(1000, bool)
+    assert weigh(right, none, np.array([1, 0.52]), 0.5, ~none[:2], classes).ruled_out == [0]
+
+
+def test_the_normal_model_is_weighed_and_can_win(cli):
+    rng = np.random.default_rng(100)
+
+    def rows(count, noise):
+        y = rng.integers(2, size=count)
+        return pd.DataFrame({name: y + rng.normal(0, noise, count) for name in "abc"} | {"y": y})
+
+    rows(1500, 0.25).to_csv("t.csv", index=False)
+    rows(1500, 0.5).to_csv("new.csv", index=False)
+    cli("find", "t.csv", "--target", "y", "--out", "m")
+    out = cli("pick", "m", "new.csv")[1]
+    assert out.endswith(
+        "support the normal model. To use it alone:\n  rulesplit predict m TABLE --rule normal\n"
+    )
+    cli("predict", "m", "new.csv", "--rule", "normal", "--out", "p.csv")
+    right = (pd.read_csv("p.csv")["ordinary"] == pd.read_csv("new.csv")["y"]).sum()
+    assert f"Normal model: right on {right:,} of 1,500 rows" in out

@@ -123,3 +123,20 @@ def test_classes_keep_their_spelling(fit, predict, rng, classes, options):
     x = rng.integers(len(classes), size=150)
     fit({"x": x, "y": np.array(classes)[x]}, *options)
     assert predict("x\n" + "\n".join(map(str, range(len(classes))))) == classes
+
+
+def test_predict_adds_probabilities_and_copies_an_id_as_it_is_written(cli, example, loans_model):
+    loans_model.save("m")
+    new = pd.read_csv(example / "new_loans.csv").assign(ref=[f"{i:03}" for i in range(20)])
+    new.to_csv("new.csv", index=False)
+    out = cli("predict", "m", "new.csv", "--probabilities", "--id", "ref")[1]
+    found = pd.read_csv(io.StringIO(out), dtype={"ref": str})
+    assert (list(found)[:5], found["ref"].tolist()) == (
+        ["row", "ref", "rule_1", "rule_2", "disagree"],
+        new["ref"].tolist(),
+    )
+    expected = loans_model.predict_rules_proba(new)
+    assert found[["rule_1_p_repaid", "rule_2_p_repaid"]].to_numpy() == pytest.approx(
+        expected, abs=1e-6
+    )
+    assert found["rule_2_p_defaulted"].to_numpy() == pytest.approx(1 - expected[:, 1], abs=1e-6)

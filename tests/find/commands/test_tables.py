@@ -176,7 +176,7 @@ def test_pick_names_a_rule_or_says_why_not(cli, model, new):
     def conclusion(table):
         status, out, _ = cli("pick", model, saved(table))
         assert status == 0
-        return out.splitlines()[3]
+        return next(line for line in out.splitlines() if line.startswith(("These", "The evid")))
 
     by_branch = np.where(new.branch.isin(["Hillside", "Old Town"]), "repaid", "defaulted")
     assert conclusion(new) == "These rows support rule 2. To use it alone:"

@@ -1,5 +1,6 @@
 """Measuring how much any model relies on each rule, by grouped permutation importance."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,23 +14,30 @@ from rulesplit.find.describe.findings import Findings, Reliance
 from rulesplit.find.describe.reliance import measure_reliance
 from rulesplit.find.search.scores import Score
 from rulesplit.find.search.targets import Classes, Target, read_labels
+from rulesplit.tables.fingerprint import shares_rows
 from rulesplit.tables.frames import as_table, in_form_of
 from rulesplit.tables.schema import Column, as_text
 
 MOST_ROWS = 20_000
+SEEN_IN_TRAINING = (
+    "Many of these rows are training rows: the rules were found in them. If the audited model was "
+    "trained on them too, its scores are too high; audit it on held-out rows."
+)
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
     """A model's `score` on some rows, and its reliance on each rule and partial rule.
 
-    Scores are balanced accuracy for classes, and R² for a number.
+    Scores are balanced accuracy for classes, and R² for a number. `seen_in_training` says that
+    many of the rows are from the table in which the rules were found.
     """
 
     findings: Findings
     score: Score
     reliance: list[Reliance]
     n_rows: int
+    seen_in_training: bool = False
 
     @property
     def table(self) -> pd.DataFrame:
@@ -66,7 +74,8 @@ def audit(
     >>> dose = np.random.default_rng(0).uniform(0, 10, 400)
     >>> X = pd.DataFrame({"dose": dose, "ward": np.where(dose > 5, "east", "west")})
     >>> model = RuleSplitClassifier(random_state=0).fit(X, dose > 5)
-    >>> found = audit(lambda rows: rows["ward"] == "east", model, X, dose > 5).table
+    >>> new = X.assign(dose=dose.round(2) + 0.005)
+    >>> found = audit(lambda rows: rows["ward"] == "east", model, new, dose > 5).table
     >>> sorted(zip(found["columns"], found["reliance"].round(1)))
     [(('dose',), 0.0), (('ward',), 1.0)]
     """
@@ -89,7 +98,10 @@ def audit(
         return predict(rows.to_numpy())
 
     table = table if by_name else table.set_axis(findings.names, axis=1)
-    return audit_table(given, findings, table, pd.Series(labels), random_state)
+    result = audit_table(given, findings, table, pd.Series(labels), random_state)
+    if result.seen_in_training:
+        warnings.warn(SEEN_IN_TRAINING, stacklevel=2)
+    return result
 
 
 def audit_table(
@@ -115,7 +127,7 @@ def audit_table(
     score, reliance = measure_reliance(
         _Answers(predict, target), table.iloc[rows], y[rows], target, sets, seed
     )
-    return Audit(findings, score, reliance, len(rows))
+    return Audit(findings, score, reliance, len(rows), shares_rows(findings.fingerprint, table))
 
 
 @dataclass

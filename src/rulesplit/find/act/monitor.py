@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.errors import RuleSplitError
 from rulesplit.find.describe.findings import Findings, Link
 from rulesplit.find.describe.links import left_over
 from rulesplit.find.describe.next_rows import most_contested, rows_to_label
+from rulesplit.find.search.rule_set import RuleSet
 from rulesplit.find.search.scores import critical
 from rulesplit.tables.kinds import describe_columns
-from rulesplit.tables.schema import encode
+from rulesplit.tables.schema import UNSEEN, encode, listing
 from rulesplit.tables.sizes import FEWEST_ROWS
 
 SOUND = 0.8  # a pair that keeps this share of its agreement raises no alarm, even if it fell
+FEW = "too few rows to tell"
+MEASURED = 0.1  # no value of a column of measurements has this share of the rows
 MOST_PERIODS = 36
 CANDIDATES = 20_000  # rows among which those to label are chosen
 
@@ -78,44 +81,79 @@ def monitor(findings: Findings, table: pd.DataFrame, by: pd.Series | None = None
     rule_set, members = findings.rule_set, findings.compared
     predictions = rule_set.predict_table(table, members)
     periods = {} if by is None else _periods(by)
-    tests = len(findings.links) * (1 + len(periods))
+    tests, wanted = len(findings.links) * (1 + len(periods)), rule_set.read_by(members)
+    codes = encode(rule_set.columns, table, wanted)
 
-    def judge(rows: Any) -> Monitoring:
-        part = predictions[rows]
-        pairs = [
-            _compare(link, part[:, list(map(members.index, link.pair))], findings, tests)
-            for link in findings.links or ()
-        ]
-        verdicts = [pair.parted for pair in pairs]
-        alarm = True if any(verdicts) else None if None in verdicts else False
-        return Monitoring(alarm, "too few rows to tell" if alarm is None else "", len(part), pairs)
-
-    whole, parts = judge(slice(None)), {name: judge(rows) for name, rows in periods.items()}
-    alarm = any(part.alarm for part in parts.values()) or whole.alarm
-    # The latest rows are likeliest to show what has changed.
-    rows = np.concatenate(
-        [rows for name, rows in periods.items() if parts[name].alarm] or [np.arange(len(table))]
-    )[-CANDIDATES:]
-    wanted = rule_set.read_by(members)
-    codes = encode(rule_set.columns, table.iloc[rows], wanted)[:, wanted]
-    chosen = most_contested(predictions[rows], codes, rows_to_label(findings), rule_set.target)
-    reason = whole.reason if alarm is None else ""
-    if alarm:
-        # Missing or unseen values can also leave a rule with the same answers but no confidence.
-        strange = {
-            rule_set.columns[i].title: rule_set.unfamiliar(i, c)
-            for i, c in zip(wanted, codes.T, strict=True)
+    def faults(rows: Ints) -> dict[str, Flags]:
+        whole = len(rows) == len(table)
+        each = {
+            rule_set.columns[i].title: _broken(rule_set, i, codes[rows, i], whole) for i in wanted
         }
-        shares = [
-            f"{name} in {rows.mean():.0%}" for name, rows in strange.items() if rows.mean() > 0.01
-        ]
-        if shares:
-            reason = f"cells are missing or new to training: {', '.join(shares)} of the rows"
-        blind = np.flatnonzero(np.any([*strange.values()], axis=0)).tolist()
-        chosen = list(dict.fromkeys(chosen + blind))[: rows_to_label(findings)]
-    return Monitoring(
-        alarm, reason, len(table), whole.pairs, table.index[rows[chosen]].tolist(), parts
-    )
+        return {title: cells for title, cells in each.items() if cells.any()}
+
+    def judge(rows: Ints) -> Monitoring:
+        found, pairs = faults(rows), []
+        broken = np.any([np.zeros(len(rows), bool), *found.values()], axis=0)
+        for link in findings.links or ():
+            both = predictions[rows][:, list(map(members.index, link.pair))]
+            # Rules that are left to guess would dilute a break in the other rows.
+            parts = [both, both[~broken]] if 0 < broken.sum() < len(rows) else [both]
+            each = [_compare(link, part, findings, tests) for part in parts]
+            pairs.append(next((pair for pair in each if pair.parted), each[0]))
+        verdicts, blind = [pair.parted for pair in pairs], broken.mean() > 1 - SOUND
+        alarm = True if any(verdicts) else None if None in verdicts or blind else False
+        shares = [f"{name} in {c.mean():.0%}" for name, c in found.items() if c.mean() > 0.01]
+        reason = FEW if alarm is None else ""
+        if shares and (alarm or (blind and len(rows) >= FEWEST_ROWS)):
+            reason = (
+                f"cells are missing, stuck or new to training: {listing(shares, 5)} of the rows"
+            )
+        return Monitoring(alarm, reason, len(rows), pairs)
+
+    whole, parts = judge(np.arange(len(table))), {n: judge(rows) for n, rows in periods.items()}
+    alarming = [name for name in parts if parts[name].alarm]
+    alarm, reason = whole.alarm, whole.reason
+    if alarming and not alarm:
+        alarm, reason = True, parts[alarming[-1]].reason
+    elif alarm is False and (blind := [n for n in parts if parts[n].reason not in ("", FEW)]):
+        alarm, reason = None, f"in {blind[-1]}, {parts[blind[-1]].reason}"
+
+    # The latest rows are likeliest to show what has changed.
+    rows = np.concatenate([periods[n] for n in alarming] or [np.arange(len(table))])[-CANDIDATES:]
+    count = rows_to_label(findings)
+    chosen = most_contested(predictions[rows], codes[rows][:, wanted], count, rule_set.target)
+    if alarm and reason:  # those cells leave a rule with no confidence, even where it agrees
+        suspect = np.flatnonzero(
+            np.any([np.zeros(len(rows), bool), *faults(rows).values()], axis=0)
+        )
+        contested = np.intersect1d(chosen, suspect).astype(int).tolist()
+        chosen = list(dict.fromkeys([*contested, *suspect[:count], *chosen]))[:count]
+    to_label = table.index[rows[chosen]].tolist()
+    return Monitoring(alarm, reason, len(table), whole.pairs, to_label, parts)
+
+
+def _broken(rule_set: RuleSet, i: int, codes: Floats, whole: bool) -> Flags:
+    """A column's cells that are new to training, far more often blank, or stuck at one value.
+
+    Unless these are the `whole` table's rows, only a column of measurements can be stuck: a period
+    may well have one category throughout.
+    """
+    column, summary = rule_set.columns[i], rule_set.summaries[i]
+    shares, gaps = dict(zip(summary.values, summary.shares, strict=True)), 1 - sum(summary.shares)
+    broken = rule_set.unfamiliar(i, codes)
+    unknown = np.isnan(codes) | ((codes == UNSEEN) & bool(column.levels))
+    if unknown.mean() - gaps - (shares.get(UNSEEN, 0) if column.levels else 0) > 1 - SOUND:
+        broken = broken | unknown
+    top = pd.Series(codes).value_counts(dropna=False).index[0]
+    if np.isnan(top):
+        cells, usual = np.isnan(codes), gaps
+    else:
+        cells = codes == top
+        usual = shares.get(top, 0) if column.named else max(summary.shares, default=0)
+    others = (1 - usual) * len(codes)  # so many cells should hold something else
+    stuck = others >= FEWEST_ROWS and (~cells).sum() < (1 - SOUND) * others
+    can_stick = column.kind != "date" and (whole or usual < MEASURED)
+    return broken | cells if stuck and can_stick else broken
 
 
 def _compare(link: Link, both: Floats, findings: Findings, tests: int) -> Pair:
@@ -157,4 +195,5 @@ def _periods(by: pd.Series) -> dict[str, Any]:
             f"{by.nunique():,} periods are too many; the limit is {3 * MOST_PERIODS}"
         )
     found = by.groupby(by, observed=True, sort=column.kind != "category")
-    return {str(name).removesuffix(".0"): part.index.to_numpy() for name, part in found}
+    periods = {str(name).removesuffix(".0"): part.index.to_numpy() for name, part in found}
+    return periods | ({"(missing)": np.flatnonzero(by.isna())} if by.isna().any() else {})

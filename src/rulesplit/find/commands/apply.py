@@ -2,16 +2,21 @@
 
 import sys
 from argparse import Namespace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import csv_text, printable, refuse_existing, write_atomically
 from rulesplit.find.commands.inputs import note, open_rows, read_items, read_rows, say
-from rulesplit.find.folder import read_folder
+from rulesplit.find.describe.findings import Findings
+from rulesplit.find.folder import Saved, read_folder
 from rulesplit.find.report.sheets import MODEL_FILES, holds_labels
 from rulesplit.find.search.targets import Classes
-from rulesplit.tables.schema import encode
+from rulesplit.tables.schema import as_text, encode
+from rulesplit.tables.spelling import tidy
 
 
 def predict(options: Namespace) -> None:
@@ -25,24 +30,25 @@ def predict(options: Namespace) -> None:
             raise RuleSplitError(f"predictions are written as CSV, so {options.out} would mislead")
         if holds_labels(options.out, findings.target):
             raise RuleSplitError(f"{options.out} holds typed labels, which would be lost")
-    chosen = options.rule is not None
-    rules = [findings.member(options.rule)] if chosen else range(len(findings.rules))
-    target, members = findings.rule_set.target, rules or findings.deciding
+    target, members = findings.rule_set.target, _chosen(findings, options.rule)
+    if options.probabilities and not isinstance(target, Classes):
+        raise RuleSplitError("--probabilities is for classes, and this model predicts a number")
+    wanted, ids = [tidy(options.id)] if options.id else [], None
     if findings.items:
-        table = read_items(options, model)[1]
+        items, table = read_items(options, model, more=wanted)
+        ids = items["by"].astype(object).map(as_text, "ignore") if wanted else None
     else:
-        table = read_rows(open_rows(options, findings), model, members)
-    answers = target.answer(findings.rule_set.predict_table(table, members))
-    labels = pd.DataFrame(
-        target.names[answers.astype(int)] if isinstance(target, Classes) else answers,
-        columns=[f"rule_{i + 1}" for i in rules] or ["ordinary"],
-    )
-    labels = labels.replace(model.target.fields[0].spellings())
-    labels.insert(
-        0, "file" if findings.items and findings.items.kind == "images" else "row", table.index
-    )
-    if not chosen:
-        labels["disagree"] = target.differ(answers.min(1), answers.max(1))
+        file = open_rows(options, findings)
+        ids = file.texts(*wanted) if wanted else None
+        table = read_rows(file, model, list(members.values()))
+
+    predictions = findings.rule_set.predict_table(table, list(members.values()))
+    heading = "file" if findings.items and findings.items.kind == "images" else "row"
+    columns = {heading: table.index} | ({} if ids is None else {wanted[0]: ids.to_numpy()})
+    answers = _answers(model, list(members), predictions, options)
+    if columns.keys() & answers.keys():
+        raise RuleSplitError(f"--id names {options.id!r}, which is also a column of the output")
+    labels = pd.DataFrame(columns | answers)
     if options.out:
         options.out.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(options.out, csv_text(labels))
@@ -50,13 +56,48 @@ def predict(options: Namespace) -> None:
     else:
         sys.stdout.write(printable(csv_text(labels)))
 
-    if not rules:
+    if options.rule is not None:
+        return
+    if not findings.rules:
         note("No rule was found in the training table, so these are a normal model's labels.")
-    elif len(rules) > 1:
+    elif findings.rules[1:]:
         note(f"Rules disagree on {labels['disagree'].sum():,} of {len(labels):,} rows.")
-    elif not chosen:
+    else:
         advice = " `rulesplit monitor` compares it with a partial rule." if findings.links else ""
         note(f"There is one rule, so `disagree` has nothing to compare and proves nothing.{advice}")
+
+
+def _chosen(findings: Findings, rule: int | str | None) -> dict[str, int]:
+    """The predictors to apply, under the headings of their answers."""
+    if isinstance(rule, int):
+        return {f"rule_{rule}": findings.member(rule)}
+    if not findings.rules:
+        return {"ordinary": findings.deciding[0]}
+    if rule is None:
+        return {f"rule_{i + 1}": i for i in range(len(findings.rules))}
+    if findings.baseline is None:
+        raise RuleSplitError("this folder holds no normal model beside its rules")
+    return {"ordinary": findings.baseline}
+
+
+def _answers(
+    model: Saved, headings: list[str], predictions: Floats, options: Namespace
+) -> dict[str, Any]:
+    """The output's columns: answers, whether they disagree, and any probabilities."""
+    target = model.findings.rule_set.target
+    answers, more = target.answer(predictions), {}
+    if options.rule is None:
+        more["disagree"] = target.differ(answers.min(1), answers.max(1))
+    if not isinstance(target, Classes):
+        return dict(zip(headings, answers.T, strict=True)) | more
+    spelled = model.target.fields[0].spellings()
+    classes = np.array([spelled.get(name, name) for name in target.names], object)
+    columns = dict(zip(headings, classes[answers.astype(int)].T, strict=True)) | more
+    for i, heading in enumerate(headings if options.probabilities else []):
+        columns |= {
+            f"{heading}_p_{c}": predictions[:, i, k].round(6) for k, c in enumerate(classes)
+        }
+    return columns
 
 
 def explain(options: Namespace) -> None:

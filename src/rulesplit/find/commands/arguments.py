@@ -9,6 +9,8 @@ from typing import Any
 
 from rulesplit.training.devices import DEVICES
 
+NORMAL = "normal"  # as the value of --rule, the normal model
+
 
 def run_command(options: argparse.Namespace) -> None:
     """Run the command that `options` names, importing only its module to keep start-up quick."""
@@ -104,7 +106,9 @@ def add_commands(commands: Any) -> None:
 
     predict = on_table("predict", "give each rule's label, and flag the rows where they disagree")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
-    predict.add_argument("--rule", type=int, metavar="N", help="only this rule or partial rule")
+    predict.add_argument(
+        "--rule", type=_rule, metavar="N", help="only this rule or partial rule, or normal"
+    )
 
     predict.add_argument(
         "--probabilities", action="store_true", help="add each rule's probability of each class"
@@ -141,6 +145,12 @@ def add_commands(commands: Any) -> None:
         metavar="N",
         help="counted from 1, under the header",
     )
+
+
+def _rule(text: str) -> int | str:
+    if text != NORMAL and not text.removeprefix("-").isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a rule's number or {NORMAL}, got {text!r}")
+    return text if text == NORMAL else int(text)
 
 
 def _count(text: str) -> int | str:

@@ -87,6 +87,7 @@ def _summary(findings: Findings) -> dict[str, Any]:
         "measure": findings.rule_set.target.measure,
         "signal": findings.signal,
         "suspects": list(map(asdict, findings.suspects)),
+        "ranking": [{"column": name, "score": score} for name, score in findings.ranking],
         "rules": rules[: len(findings.rules)],
         "partial_rules": rules[len(findings.rules) :],
         "structure": findings.structure,

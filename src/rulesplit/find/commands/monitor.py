@@ -58,8 +58,8 @@ def monitor(options: Namespace) -> None:
         sheet_name = write_results(options.out, files, options.overwrite, findings.target, ())
         also = f" and {options.out / sheet_name}" if LABEL_NEXT in files else ""
         note(f"Wrote {options.out / PAGE}{also}.")
-    elif by or (result.alarm and result.to_label):
-        note("--out FOLDER writes a page with a plot, and the rows to label as a file for `pick`.")
+    elif result.pairs and (by or (result.alarm and result.to_label)):
+        note("--out FOLDER writes a page with a plot, and any rows to label as a file for `pick`.")
     if options.json:
         print(json.dumps(asdict(result) | {"parted": result.parted}, indent=1))
     else:

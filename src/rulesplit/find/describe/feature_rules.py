@@ -91,12 +91,14 @@ def find_hidden_rules(
 
     rules = tuple(described(chosen.rules[i], chosen.labelled[i], len(order) > 1) for i in order)
     normal = described(trials[0].rules[0], trials[0].labelled[0], False)
+    has_blend = signal and len(order) > 1
+    functions = [chosen.rules[i] for i in order] + (trials[0].rules[:1] if has_blend else [])
     inputs = tuple((i,) for i in range(len(names)))
     rule_set = RuleSet(
         tuple(map(Column, names)),
         tuple(Summary((float(np.median(column)),), (1.0,)) for column in x.T),
         target,
-        tuple(Predictor(inputs, chosen.rules[i], tuple(weights.tolist())) for i in order),
+        tuple(Predictor(inputs, each, tuple(weights.tolist())) for each in functions),
     )
     predictions = [target.predict(chosen.labelled[i], weights) for i in order]
     links = [
@@ -148,6 +150,7 @@ def find_hidden_rules(
         objective=float(-np.log([p[np.arange(len(x)), classes] for p in predictions]).mean()),
         n_rows=int(np.count_nonzero(~np.isnan(y))),
         n_searched=len(x),
+        has_blend=has_blend,
         links=tuple(link for link in links if link.strength > 2 * critical() * link.error),
     )
 

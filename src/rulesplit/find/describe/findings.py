@@ -9,6 +9,7 @@ from rulesplit.find.describe.sketch import Sketch
 from rulesplit.find.search.linear import Linear
 from rulesplit.find.search.rule_set import RuleSet
 from rulesplit.find.search.scores import Score
+from rulesplit.tables.fingerprint import Fingerprint
 from rulesplit.tables.schema import Name, listing
 
 
@@ -161,7 +162,7 @@ class Link:
 class Findings:
     """The results of one search.
 
-    The predictors of `rule_set` are the rules, then the partial rules, then any fallback.
+    The predictors of `rule_set` are the rules, then the partial rules, then any normal model.
 
     Attributes:
         names: all of the columns that the search was given, in order.
@@ -175,6 +176,8 @@ class Findings:
         missing: the marks for a missing cell, if the user gave them when the file was read.
         items: how images or texts become the table, if the model is for those.
         plain: the search of their plain columns, if the rules read an encoder's features.
+        fingerprint: a summary of the labelled rows, by which they can be recognised together.
+        has_blend: whether the last predictor is only for comparison. See `baseline`.
     """
 
     target: str
@@ -202,6 +205,8 @@ class Findings:
     missing: tuple[str, ...] | None = None
     items: ItemReader | None = None
     plain: "Findings | None" = None
+    fingerprint: Fingerprint | None = None
+    has_blend: bool = False
 
     @property
     def on_features(self) -> bool:
@@ -240,7 +245,12 @@ class Findings:
     @property
     def falls_back(self) -> bool:
         """Whether a normal model predicts, because there is no rule or the rules trail it."""
-        return len(self.rule_set.predictors) > len(self.described)
+        return len(self.rule_set.predictors) > len(self.described) and not self.has_blend
+
+    @property
+    def baseline(self) -> int | None:
+        """The normal model to weigh the rules against: the fallback, or one on their columns."""
+        return len(self.described) if self.falls_back or self.has_blend else None
 
     @property
     def deciding(self) -> list[int]:
@@ -278,4 +288,5 @@ class Findings:
             normal_reliance=None,
             links=(),
             plain=None,
+            has_blend=False,
         )

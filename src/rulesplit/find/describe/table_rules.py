@@ -60,7 +60,8 @@ def find_rules(
         sample = outcome.validate.sample
         progress("Fitting and describing the rules")
         chosen, fallback = outcome.selection, [outcome.fallback] if outcome.fallback else []
-        candidates = [*chosen.rules, *chosen.partial, *filter(None, fallback), outcome.normal]
+        blend = [] if fallback else _blend(chosen.rules + chosen.partial, outcome)
+        candidates = [*chosen.rules, *chosen.partial, *fallback, *blend, outcome.normal]
         rule_set = fit_rule_set(candidates, table, y, shares, sample)
         held_out = _held_out(candidates, rule_set.target, sample, shares)
         described = [
@@ -97,11 +98,18 @@ def find_rules(
         objective=_mean_loss(predictions, sample.y, target),
         n_rows=int(np.count_nonzero(~np.isnan(y))),
         n_searched=len(sample.y),
+        has_blend=bool(blend),
     )
     links = _links(findings.compared, candidates, rule_set, sample)
     return replace(
         findings, links=tuple(links), normal_reliance=_reliance(findings, rule_set, sample)
     )
+
+
+def _blend(rules: list[Candidate], outcome: Outcome) -> list[Candidate]:
+    """A normal model on all of the rules' inputs, so that storing it reveals no other column."""
+    inputs = {each for rule in rules for each in rule.inputs}
+    return [outcome.validate(inputs)] if rules[1:] else []
 
 
 def _dominance(y: Floats, target: Target) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rulesplit.find.act.audit import Audit
+from rulesplit.find.act.audit import SEEN_IN_TRAINING, Audit
 from rulesplit.find.describe.findings import Findings, Reliance
 from rulesplit.find.report.pictures import SVG_COLOURS, shortened, svg_figure
 from rulesplit.find.search.scores import Score
@@ -33,7 +33,7 @@ def audit_lines(audit: Audit) -> list[str]:
             f"{title} ({listing(rule.columns)}): "
             f"reliance {percent(each.share)}; if it breaks, {each.broken}"
         )
-    return lines
+    return [*lines, f"Warning: {SEEN_IN_TRAINING}"] if audit.seen_in_training else lines
 
 
 def audit_page(audit: Audit, model: str, source: str) -> str:

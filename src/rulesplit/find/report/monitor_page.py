@@ -3,8 +3,16 @@
 from rulesplit.find.act.monitor import SOUND, Monitoring, Pair
 from rulesplit.find.describe.findings import Findings
 
-VERDICTS = {True: "parted", False: "agree", None: "too few rows to tell"}
 LISTED_ROWS = 20
+
+
+def verdict(period: Monitoring) -> str:
+    return period.reason if period.alarm is None else "parted" if period.alarm else "agree"
+
+
+def share(kept: float) -> str:
+    """Rules can agree more than they did, or less than by chance, but keep only all or none."""
+    return f"{min(max(kept, 0), 1):.0%}"
 
 
 def headline(result: Monitoring) -> str:
@@ -20,7 +28,7 @@ def monitoring_lines(findings: Findings, result: Monitoring) -> list[str]:
     for name, period in result.periods.items():
         weakest = min(pair.kept for pair in period.pairs)
         lines.append(
-            f"  {name}: {weakest:.0%} kept in {period.n_rows:,} rows; {VERDICTS[period.alarm]}"
+            f"  {name}: {share(weakest)} kept in {period.n_rows:,} rows; {verdict(period)}"
         )
     if result.alarm and result.to_label:
         more = ", ..." if len(result.to_label) > LISTED_ROWS else ""
@@ -41,7 +49,8 @@ def monitoring_page(findings: Findings, result: Monitoring, source: str, by: str
         sentences=_sentences(findings, result),
         source=source,
         by=by,
-        verdicts=VERDICTS,
+        verdict=verdict,
+        share=share,
         picture=_plot(result, by) if result.pairs else None,
     )
 
@@ -54,8 +63,8 @@ def _sentences(findings: Findings, result: Monitoring) -> list[str]:
 def _sentence(findings: Findings, pair: Pair) -> str:
     a, b = (f"{number} ({findings.reads(number - 1, 3)})" for number in pair.rules)
     return (
-        f"Rules {a} and {b} keep {pair.kept:.0%} of their agreement "
-        f"({pair.low:.0%} to {pair.high:.0%}). They give the same answer on {pair.same:.0%} "
+        f"Rules {a} and {b} keep {share(pair.kept)} of their agreement "
+        f"({share(pair.low)} to {share(pair.high)}). They give the same answer on {pair.same:.0%} "
         f"of these rows, and did on {pair.same_before:.0%}."
     )
 
