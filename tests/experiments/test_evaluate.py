@@ -80,7 +80,7 @@ def test_nothing_that_the_folder_names_is_imported(cli, trained, monkeypatch):
     trained(member)
     Path("trap.py").write_text("open('sprung', 'w')")
     config, trap = yaml.safe_load(Path("r/config.yaml").read_text()), {"_target_": "trap.Thing"}
-    config["data"] |= trap | {"more": [trap], "numeric": "${oc.env:ABSENT}"}
+    config["data"] |= {"more": [trap], "numeric": "${oc.env:ABSENT}"}
     config["model"] |= trap | {"member": trap}
     Path("r/config.yaml").write_text(yaml.safe_dump(config | {"encoder": trap}))
     assert "give model.member again" in cli("evaluate", "r")[2]

@@ -103,7 +103,7 @@ def test_the_page_runs_from_own_data_and_loss_to_a_sweep_and_a_report(cli, metri
 
     assert min(metrics("first")["recovery"].values()) >= 0.95
     assert max(metrics("first")["accuracy"]["normal"].values()) < 0.85
-    assert "model.floor=0.6 model.method=my\\_loss.Repulsion" in Path("summary.tex").read_text()
+    assert "& model.floor=0.6 model.method=my\\_loss.Repulsion" in Path("summary.tex").read_text()
     job = Path("second/0_arrays_seed0")
     events = EventAccumulator(str(job / "tensorboard/version_0")).Reload()
     assert events.Scalars("recovery/f2")[-1].value == pytest.approx(metrics(job)["recovery"]["f2"])

@@ -23,12 +23,13 @@ OWN = (
     "reviews",
     "shoes",
     "clothes",
+    "coloured_digits",
 )
 EXPERIMENTS = [path.stem for path in (Path(__file__).parents[2] / "conf/experiment").iterdir()]
 
 
 def test_every_experiment_config_has_a_test():
-    # The others are run in test_images.py, test_own.py and test_pretrained.py.
+    # The others are run in test_images.py, test_own.py, test_evaluate.py and test_pretrained.py.
     assert set(EXPERIMENTS) == {*PROBLEMS, "dsprites_vae", "dsprites", "slack_pixels", *OWN}
 
 

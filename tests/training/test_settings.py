@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError
@@ -32,7 +33,10 @@ def test_bad_settings_are_named(settings, cause):
 
 def test_ramps_run_from_zero_to_the_full_weight_and_an_empty_one_is_constant():
     ensemble = Method(steps=100, lam=4, lam_ramp=(0.2, 0.6), correlation_ramp=(0, 0)).build(rows())
-    weights = [ensemble.batch([None] * 3, step).lam for step in (0, 20, 30, 60, 99)]
+    weights = [
+        ensemble.batch([torch.zeros(1, ensemble.n_features), None, None], step).lam
+        for step in (0, 20, 30, 60, 99)
+    ]
     assert weights == pytest.approx([0, 0, 1, 4, 4])
     assert ensemble.correlation(0) == 3
 

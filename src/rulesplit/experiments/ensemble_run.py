@@ -18,8 +18,9 @@ from rulesplit.explain.fidelity import RADII, local_fidelity
 from rulesplit.explain.spheres import GrowingSpheres
 from rulesplit.nn.members import OnTrunks
 from rulesplit.seeds import derive_seed
+from rulesplit.training.answers import member_names
 from rulesplit.training.checkpoint import save_ensemble
-from rulesplit.training.ensemble import Ensemble, member_names
+from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.finetuning import FineTuning
 from rulesplit.training.fit import Fitted, Method, fit_ensemble, judging_rows
 from rulesplit.training.runtime import Runtime

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.experiments.scoring import area_under_roc, rule_scores
-from rulesplit.training.ensemble import MEAN, Answers, Ensemble
+from rulesplit.training.answers import MEAN, Answers
+from rulesplit.training.ensemble import Ensemble
 
 
 @dataclass(frozen=True)

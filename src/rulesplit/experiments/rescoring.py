@@ -93,7 +93,9 @@ def _settings(run: Run, overrides: list[str], typed: set[str]) -> tuple[Config, 
     out = config.hydra.run.dir if "hydra.run.dir" in typed else out
     wanted = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     OmegaConf.set_struct(wanted, False)
-    if wanted.name == run.config["name"]:
+    if OmegaConf.is_missing(wanted.data, "_target_"):
+        raise RuleSplitError("give data._target_ again: a name in a folder is never imported")
+    if wanted.data._target_ == run.config["data"]["_target_"]:
         for key, value in _plain_data_settings(run).items():
             if f"data.{key}" not in typed:
                 wanted.data[key] = value
@@ -105,8 +107,6 @@ def _settings(run: Run, overrides: list[str], typed: set[str]) -> tuple[Config, 
         and "encoder.size" not in typed
     ):
         wanted.encoder.size = [int(side) for side in run.metrics["encoder"]["size"]]
-    if OmegaConf.is_missing(wanted.data, "_target_"):
-        raise RuleSplitError("give data._target_ again: a name in a folder is never imported")
     if str(Path.cwd()) not in sys.path:  # for a _target_ in the user's own files
         sys.path.append(str(Path.cwd()))
     settings = OmegaConf.to_container(wanted, resolve=True, throw_on_missing=True)

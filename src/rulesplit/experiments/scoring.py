@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from rulesplit.arrays import Floats
-from rulesplit.training.ensemble import MEAN
+from rulesplit.training.answers import MEAN
 
 Accuracy = dict[str, dict[str, float]]  # model -> rule -> accuracy
 Labels = NDArray[Any]

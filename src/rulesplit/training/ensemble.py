@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -27,41 +27,14 @@ from rulesplit.nn.members import (
 from rulesplit.nn.scaling import Box
 from rulesplit.nn.targets import likelihood_for
 from rulesplit.seeds import derive_seed
+from rulesplit.training.answers import MEAN, Answers, member_names
 from rulesplit.training.migration import migrate_checkpoint
 from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule, is_ours
 from rulesplit.training.step import Batch, Ramp, Turn
 
-MEAN = "ensemble"  # the key of the members' mean prediction, beside those of `member_names`
 CHUNK, MOST_VALUES = 1024, 2**22  # rows scored at a time, and the values in them or in probes
 
 MemberFactory = Callable[[], nn.Module]
-
-
-def member_names(count: int) -> list[str]:
-    """The keys under which members are logged and scored."""
-    return [f"member_{i + 1}" for i in range(count)]
-
-
-class Answers(NamedTuple):
-    """What the members say of some rows."""
-
-    each: NDArray[Any]  # (N, M): places in `classes`, or numbers
-    probabilities: Floats  # (N, M, classes), and so empty for a number
-
-    @property
-    def mean(self) -> NDArray[Any]:
-        """The answer (N,) of the members' mean probabilities, or their mean number."""
-        if self.probabilities.shape[2]:
-            return np.asarray(self.probabilities.mean(1).argmax(1))
-        return np.asarray(self.each.mean(1))
-
-    @property
-    def by_name(self) -> dict[str, NDArray[Any]]:
-        return dict(zip(member_names(self.each.shape[1]), self.each.T, strict=True))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Ensemble(ScheduledModule):

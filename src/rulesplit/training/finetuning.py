@@ -15,12 +15,13 @@ from rulesplit.data.pixels import PixelsDataModule
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import require_choice, require_count, require_number
 from rulesplit.nn.members import OnTrunks
-from rulesplit.training.ensemble import Answers, Ensemble
+from rulesplit.training.answers import Answers
+from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.fit import Method
 from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.step import Batch, Terms
 
-RELATIVE_RATE = 1e-3  # of the trunk's typical weight
+RELATIVE_RATE = 3e-3  # of the trunk's typical weight
 APART = 0.875  # the share of an unlabelled batch on which the heads differ
 SUREST = 0.7  # the share of a head's answers that become its labels
 

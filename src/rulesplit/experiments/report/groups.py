@@ -3,8 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from statistics import fmean, stdev
 from typing import Any
+
+import yaml
 
 from rulesplit.experiments.folder import Run
 from rulesplit.experiments.settings import METHODS, decisive
@@ -189,10 +193,22 @@ def is_number(value: str) -> bool:
     return bool(re.fullmatch(r"-?[\d.]*\d(e[-+]?\d+)?", value)) and value.count(".") < 2
 
 
+@cache
+def _our_defaults() -> dict[str, str]:
+    """The settings that only our method has."""
+    ours, shared = (
+        decisive({"model": yaml.safe_load(files("rulesplit.conf").joinpath(name).read_bytes())})
+        for name in ("model/local_independence.yaml", "model/ensemble.yaml")
+    )
+    return {key: value for key, value in ours.items() if key not in shared}
+
+
 def _settings(run: Run) -> dict[str, str]:
     """The settings that runs are grouped by. Files are identified by checksum, not by path."""
     settings, source = decisive(run.config), run.metrics.get("source", {})
     target = settings.pop("model._target_")
+    if target != METHODS["local_independence"]:  # `model._target_=` leaves ours behind, unused
+        settings = dict(item for item in settings.items() if item not in _our_defaults().items())
     digests = {"vae": run.metrics.get("vae", {}).get("weights_sha256")}
     digests["encoder"] = run.metrics.get("encoder", {}).get("revision")
     digests |= {"images": source.get("images_sha256"), "data": source.get("data_sha256")}
