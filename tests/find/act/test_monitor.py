@@ -118,9 +118,7 @@ def test_a_column_that_is_stuck_or_newly_blank_gives_no_all_clear(draw, change):
 def test_a_period_without_a_rare_event_is_not_taken_for_broken_input():
     rng = np.random.default_rng(100)
     y = rng.random(5000) < 0.04
-    table = pd.DataFrame(
-        {"refund": np.where(y, 1.0, np.nan), "risk": rng.normal(3 * y)}
-    )
+    table = pd.DataFrame({"refund": np.where(y, 1.0, np.nan), "risk": rng.normal(3 * y)})
     model = RuleSplitClassifier(random_state=100).fit(table[:3000], y[:3000])
     result = model.monitor(table[3000:], by=np.arange(2000) // 60)
     assert [("cells" in each.reason) for each in result.periods.values()] == [False] * 34
