@@ -10,7 +10,7 @@ from rulesplit.tables.fields import Schema
 from rulesplit.tables.kinds import kind_of_values
 from rulesplit.tables.schema import Column, Name, as_text
 
-COLUMNS, MOST_WORDS = 8, 16  # the most varied columns; and words of 64 bits
+COLUMNS, MOST_WORDS = 24, 16  # the most varied columns; and words of 64 bits
 SURE = 4  # standard errors
 
 Fingerprint = tuple[tuple[Name, ...], str]  # the columns that were hashed, and the bits in hex

@@ -25,9 +25,9 @@ def audit_lines(audit: Audit) -> list[str]:
     findings = audit.findings
     lines = [f"The model's {measure(findings)} is {audit.score} on {audit.n_rows:,} rows."]
     if math.isnan(audit.reliance[0].share):
-        lines.append(
-            "That is no better than chance, so it has no lead to lose. Are its classes swapped?"
-        )
+        lines.append("That is no better than chance, so it has no lead to lose.")
+        if isinstance(findings.rule_set.target, Classes):
+            lines[-1] += " Are its classes swapped?"
     for title, rule, each in zip(findings.titles, findings.described, audit.reliance, strict=True):
         lines.append(
             f"{title} ({listing(rule.columns)}): "

@@ -13,7 +13,8 @@ from rulesplit.files import csv_text, finish_writing, inert, write_folder
 SHEET = "label_next"  # the .csv of rows to label, and the .html that shows its images or texts
 MODEL_FILES = "model.json", "model.npz", "report.html"
 DUPLICATES, SHARED_ROWS = "duplicates.csv", "shared_rows.csv"
-DERIVED_FILES = "audit.html", DUPLICATES, SHARED_ROWS  # they go when their model is replaced
+# These describe one model, and go when it is replaced.
+DERIVED_FILES = "audit.html", "monitor.html", DUPLICATES, SHARED_ROWS
 
 
 def sheet_file(sheet: pd.DataFrame) -> dict[str, bytes]:
