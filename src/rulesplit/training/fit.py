@@ -36,7 +36,7 @@ class Method:
         self,
         kind: type[Ensemble] = LocalIndependence,
         *,
-        attempts: int = 6,
+        attempts: int = 5,
         good_enough: float = 0.02,
         epochs: int | None = None,
         prepare: Callable[[Any], None] | None = None,
@@ -64,14 +64,14 @@ class Method:
     def build(self, data: RowsDataModule, seed: int = 0, attempt: int = 1) -> Ensemble:
         """An untrained ensemble for this data, with `epochs` turned into `steps`.
 
-        Every second attempt has λ from its first step. Curved rules need the labels to be fitted
-        first, whereas members that part late may trade rules between classes.
+        Later attempts have λ from their first step. Curved rules gain if the labels are fitted
+        first, but where that fails, it is mostly because the members parted too late.
         """
         settings, n_features = dict(self.for_data(data, seed).settings), data.x.shape[1]
         if self.epochs:
             settings["steps"] = self.epochs * data.steps_per_epoch
         settings["shape"] = settings.get("shape") or data.shape
-        if attempt % 2 == 0:
+        if attempt > 1:
             settings["lam_ramp"] = 0, 0
         ensemble = self.kind(n_features=n_features, classes=data.classes, seed=seed, **settings)
         ensemble.adapt_to(data)
