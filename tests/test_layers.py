@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 CORE = ["pages", "training", "data", "encoders", "explain", "tables", "nn"]
-FIND = ["commands", "item_search", "estimators", "base", "folder", "format1", "format3"]
+FIND = ["commands", "estimators", "base", "folder", "format1", "format3"]
 FIND += ["report", "act", "describe", "search"]
 
 

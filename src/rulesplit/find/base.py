@@ -14,32 +14,27 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from rulesplit.arrays import Flags, Floats
+from rulesplit.arrays import Floats
+from rulesplit.encoders.views import VIEWS, ItemReader, is_view_name
 from rulesplit.errors import RuleSplitError, require_count, require_number
 from rulesplit.find.act.monitor import Monitoring, monitor
-from rulesplit.find.describe.feature_rules import find_hidden_rules, with_new_labels
+from rulesplit.find.describe.feature_rules import with_new_labels
 from rulesplit.find.describe.findings import Findings, Rule
 from rulesplit.find.describe.next_rows import Examples
-from rulesplit.find.describe.table_rules import find_rules
+from rulesplit.find.describe.pipeline import Task, find_all
 from rulesplit.find.folder import Saved, model_files
 from rulesplit.find.report.sheets import write_results
 from rulesplit.find.search.folds import FOLDS
 from rulesplit.find.search.run import Settings
-from rulesplit.find.search.sample import FEWEST_UNLABELLED
 from rulesplit.find.search.targets import Classes, Target, read_labels
+from rulesplit.find.search.views import Items
 from rulesplit.tables.cells import CellReader
 from rulesplit.tables.fields import Schema
-from rulesplit.tables.fingerprint import fingerprint
 from rulesplit.tables.frames import as_pandas, as_table
 from rulesplit.tables.kinds import as_time
 from rulesplit.tables.schema import Name
-from rulesplit.tables.sizes import require_size
-from rulesplit.training.member_choice import suits_linear_heads
 
 MOST_WANTED = 64
-# A table that looks like embeddings is also searched column by column, up to this many columns.
-MOST_NAMED = 128
-SHOWN_ROWS = 20_000  # labelled rows, and as many unlabelled, kept for the report's examples
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -102,12 +97,12 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         name: str,
         groups: ArrayLike | None = None,
         progress: Callable[[str], None] = lambda stage: None,
-        features: bool = False,
         time: pd.Series | None = None,
+        reader: ItemReader | None = None,
     ) -> Self:
         """Fit on values that `schema` has read. Only the `labelled` rows have one of the `labels`.
 
-        `features` says that the columns are an encoder's output, so that none means anything alone.
+        `reader` computes the views of texts and images. By default it uses no encoder.
         """
         settings = replace(self._settings(table), time=time)
         y = np.full(len(table), np.nan)
@@ -116,29 +111,12 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         if groups is not None:  # a row with no group is one of its own
             group = pd.factorize(np.ravel(np.asarray(groups, object)))[0]
             group = np.where(group < 0, -1 - np.arange(len(group)), group)
-        offered = table if self.columns is None else table[_listed(self.columns)]
-        findings, rest = None, (name, group, shares, settings, progress)
-        if isinstance(target, Classes) and (
-            features or _like_features(offered, y, labelled, settings.seed)
-        ):
-            pool = offered[~labelled].to_numpy()
-            findings = find_hidden_rules(offered, y, pool, target, *rest)
-        if not findings or (not features and offered.shape[1] <= MOST_NAMED):
-            require_size(*table.shape)
-            by_columns = find_rules(offered, y, target, *rest)
-            hidden = findings and len(findings.rules) > 1
-            findings = (
-                replace(findings, suspects=by_columns.suspects, ranking=by_columns.ranking)
-                if findings and hidden
-                else by_columns
-            )
-        rng = np.random.default_rng(settings.seed)
-        parts = rng.permutation(np.flatnonzero(~np.isnan(y))), np.flatnonzero(~labelled)
-        rows = np.concatenate([part[:SHOWN_ROWS] for part in parts])
-        findings = replace(
-            findings, names=tuple(table.columns), fingerprint=fingerprint(table, labelled)
-        )
-        return self.adopt(findings, schema, Examples(table.iloc[rows], y[rows]))
+        columns = list(table.columns) if self.columns is None else _listed(self.columns)
+        kinds = {name: kind for name, kind in schema.only(columns).kinds.items() if kind in VIEWS}
+        items = Items(columns, kinds, reader or ItemReader())
+        task = Task(y, labelled, target, name, group, shares)
+        findings, examples = find_all(table, task, items, settings, progress)
+        return self.adopt(findings, schema, examples)
 
     def select(
         self, rule: Rule | int, X: ArrayLike | None = None, y: ArrayLike | None = None
@@ -157,7 +135,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             findings = with_new_labels(
                 findings, table, read_labels(labels, findings.rule_set.target)
             )
-        own = [name for column in findings.rule_set.columns for name in column.names]
+        own = findings.columns_read([0])
         one: Self = clone(self).set_params(n_rules=1, columns=own, keep=own)
         return one.adopt(findings, self.schema_)
 
@@ -221,7 +199,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
 
     def adopt(self, findings: Findings, schema: Schema, examples: Examples | None = None) -> Self:
         """Set the fitted attributes from `findings`, and keep `examples` for the report."""
-        read = (name for column in findings.rule_set.columns for name in column.names)
+        read = findings.columns_read(range(len(findings.rule_set.predictors)))
         self.schema_, self._examples = schema.only([*read, findings.target]), examples
         self.findings_, self.signal_ = findings, findings.signal
         self.rules_, self.n_rules_ = list(findings.rules), len(findings.rules)
@@ -238,10 +216,12 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _values(self, X: Any, members: Iterable[int]) -> pd.DataFrame:
-        """X under training's column names, with those that `members` use read by the schema."""
-        findings = self.findings_
-        if findings.items and not isinstance(X, pd.DataFrame):
-            return findings.items.table(X)
+        """X under training's column names, with the values and views that `members` use."""
+        findings, members = self.findings_, list(members)
+        if isinstance(X, str | Path):
+            raise RuleSplitError("give a table, or a list of texts or of paths, and not just one")
+        if len(sources := {view.source for view in findings.views}) == 1 and _is_list(X):
+            X = pd.DataFrame({sources.pop(): pd.Series(X, dtype=object)})
         table = as_table(X)
         if not isinstance(table.columns[0], str) or not isinstance(findings.names[0], str):
             names = findings.names
@@ -264,7 +244,8 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
                     stacklevel=5,
                 )
             table = table.set_axis(names, axis=1)
-        return Saved(findings, self.schema_, {}).inputs(members).read(table)
+        table = self.schema_.only(findings.columns_read(members)).read(table)
+        return ItemReader().with_views(table, findings.views_read(members))
 
     def _predictions(self, X: ArrayLike, deciding: bool) -> Floats:
         """Predict (rows, members, learned classes) with the rules, or the `deciding` members."""
@@ -288,6 +269,7 @@ class RuleSplit(BaseEstimator):  # type: ignore[misc]
             )
         for setting in ("keep", "columns"):
             names = _listed(getattr(self, setting))
+            names = [name for name in names if setting != "keep" or not is_view_name(name)]
             if unknown := [name for name in names if name not in table.columns]:
                 raise RuleSplitError(f"{setting} names an unknown column: {unknown[0]!r}")
         seed = self.random_state
@@ -318,13 +300,9 @@ def _with_unlabelled(table: pd.DataFrame, more: pd.DataFrame, schema: Schema) ->
     return pd.concat([table, more], ignore_index=table.index.isin(more.index).any())
 
 
-def _like_features(table: pd.DataFrame, y: Floats, labelled: Flags, seed: int) -> bool:
-    """Whether there are unlabelled rows to show a second rule, and linear heads suit the rows."""
-    measured = all(dtype.kind == "f" for dtype in table.dtypes)
-    if not measured or (~labelled).sum() < FEWEST_UNLABELLED:
-        return False
-    x, known = table.to_numpy(), ~np.isnan(y)
-    return bool(np.isfinite(x).all()) and suits_linear_heads(x[known], y[known].astype(int), seed)
+def _is_list(X: Any) -> bool:
+    """Whether it is a sequence of texts or paths, and not a table."""
+    return not hasattr(X, "columns") and isinstance(next(iter(X), None), str | Path)
 
 
 def _listed(names: Collection[Name] | None) -> list[Name]:

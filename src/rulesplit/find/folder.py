@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulesplit.encoders.image_files import Tone
-from rulesplit.encoders.reader import ItemReader
+from rulesplit.encoders.views import Head, View
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import finish_writing
 from rulesplit.find.describe.findings import (
@@ -29,7 +29,7 @@ from rulesplit.find.format1 import migrate_model
 from rulesplit.find.format3 import implied_schema, migrate_parts
 from rulesplit.find.search.boosting import Trees
 from rulesplit.find.search.linear import Linear
-from rulesplit.find.search.rule_set import Network, Predictor, RuleSet
+from rulesplit.find.search.rule_set import Lookup, Network, Predictor, RuleSet
 from rulesplit.find.search.scores import Score
 from rulesplit.find.search.smooth import Smooth
 from rulesplit.find.search.targets import Classes, Number
@@ -44,7 +44,7 @@ TYPES: dict[str, type] = {
     kind.__name__: kind
     for kind in (
         *(Findings, Mixture, Rule, StandIn, Step, Suspect, Score, Condition, Formula, Tree),
-        *(Link, Reliance, Linear, ItemReader, Tone),
+        *(Link, Reliance, Linear, Lookup, View, Head, Tone),
         *(RuleSet, Column, Summary, Classes, Number, Predictor, Network, Smooth, Trees),
     )
 }
@@ -59,9 +59,7 @@ class Saved(NamedTuple):
 
     def inputs(self, members: Iterable[int]) -> Schema:
         """The schema of the columns that these rules read."""
-        rule_set = self.findings.rule_set
-        columns = (rule_set.columns[i] for i in rule_set.read_by(members))
-        return self.schema.only([name for column in columns for name in column.names])
+        return self.schema.only(self.findings.columns_read(members))
 
     @property
     def target(self) -> Schema:
@@ -75,10 +73,6 @@ class Saved(NamedTuple):
         stand_ins = {name: f"(rare class {i})" for i, name in enumerate(old.rare, 1)}
         target = replace(old, labels=tuple(stand_ins.get(name, name) for name in old.labels))
         findings = replace(self.findings, rule_set=replace(rule_set, target=target))
-        if findings.plain:
-            findings = replace(
-                findings, plain=self._replace(findings=findings.plain).shareable()[0]
-            )
         if not isinstance(weights, dict):
             return self._replace(findings=findings)
         weights = {name: weight for name, weight in weights.items() if name not in stand_ins}
@@ -149,6 +143,8 @@ def read_folder(folder: Path) -> Saved:
         kind, parts = value["type"], {key: revive(value[key]) for key in value if key != "type"}
         if version < FORMAT:
             parts = migrate_parts(kind, parts)
+            if kind == "ItemReader":  # which the findings turn into a view
+                return parts
         if kind == "array":
             return arrays[parts["name"]]
         return dict(parts["items"]) if kind == "mapping" else TYPES[kind](**parts)

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from rulesplit.encoders.image_files import Tone
+from rulesplit.encoders.views import View
 from rulesplit.find.describe.findings import Findings
 from rulesplit.find.search.targets import Classes
 from rulesplit.tables.cells import MISSING, Field
 from rulesplit.tables.fields import Schema
+from rulesplit.tables.listings import FILE
 
 
 def migrate_parts(kind: str, parts: dict[str, Any]) -> dict[str, Any]:
@@ -13,9 +16,21 @@ def migrate_parts(kind: str, parts: dict[str, Any]) -> dict[str, Any]:
     parts = {key.replace("ordinary", "normal"): part for key, part in parts.items()}
     if kind == "Findings":
         parts.pop("missing", None)  # the schema has it
-    if kind == "ItemReader" and parts["encoder"]:
-        parts["encoder"] |= {"prefix": ""}
+        parts.pop("plain", None)  # a second search, whose suspects these findings have too
+        if items := parts.pop("items", None):
+            view = _view(items, parts)
+            parts |= {"views": (view,), "names": (view.source,)}
     return parts
+
+
+def _view(items: dict[str, Any], findings: dict[str, Any]) -> View:
+    """The one view that gives a released model of images or texts all of its columns."""
+    source, tone = items["column"] or FILE, Tone() if items["kind"] == "images" else None
+    if items["encoder"]:
+        encoder = items["encoder"] | {"prefix": ""}
+        return View(findings["names"], source, "embedding", tone, encoder=encoder)
+    names = tuple(name for column in findings["rule_set"].columns for name in column.names)
+    return View(names, source, "released", tone, vocabulary=items["words"])
 
 
 def implied_schema(findings: Findings, missing: tuple[str, ...] | None) -> Schema:
@@ -36,6 +51,9 @@ def implied_schema(findings: Findings, missing: tuple[str, ...] | None) -> Schem
                 1970 + int(summary.values[-1] // 365.25),
             )
         fields += [Field(name, kind, marks(column.levels), years=years) for name in column.names]
+    if findings.views:  # whose columns are computed, and not read
+        [view] = findings.views
+        fields = [Field(view.source, "image" if view.tone else "text", ())]
     labels = rule_set.target.labels if isinstance(rule_set.target, Classes) else (0.0,)
     kind = {str: "category", bool: "flag"}.get(type(labels[0]), "number")
     return Schema((*fields, Field(findings.target, kind, marks(labels))))

@@ -137,6 +137,8 @@ class CellReader:
         return field, values
 
     def _kind(self, cells: pd.Series, label: bool) -> str:
+        if _are_paths(cells):
+            return "image"
         if (kind := kind_of_values(cells)) != "category" or cells.dtype == "category":
             return kind
         text = _text(cells)
@@ -185,10 +187,13 @@ class CellReader:
 
     def _words(self, field: Field, cells: pd.Series) -> pd.Series:
         """Categories, texts or paths: in one Unicode form, and without a formula's apostrophe."""
+        if _are_paths(cells):
+            return cells
         positions, found = pd.factorize(cells)
         text = _text(pd.Series(found))
         marks = MISSING if field.missing is None else field.missing
         gaps = text.isin(["", *marks, *(f"{mark}.0" for mark in marks)])
+        text = _text(pd.Series(found), strip=False) if field.kind == "text" else text
         values = pd.Series(list(map(revived, text.tolist())), dtype=TEXT).mask(gaps)
         if field.kind == "image":
             values = values.map(lambda name: self.folder / name.replace("\\", "/"), "ignore")
@@ -299,11 +304,16 @@ def _present(text: pd.Series, missing: Collection[str] | None) -> Flags:
     return ~np.asarray(pc.is_in(pa.array(text), gaps))
 
 
-def _text(cells: pd.Series) -> pd.Series:
-    """The cells as text, without the spaces around them."""
+def _text(cells: pd.Series, strip: bool = True) -> pd.Series:
+    """The cells as text, by default without the spaces around them."""
     if infer_dtype(cells) != "string":
         cells = cells.astype(object).map(as_text, "ignore")
-    return cells.astype(TEXT).str.strip()
+    return cells.astype(TEXT).str.strip() if strip else cells.astype(TEXT)
+
+
+def _are_paths(cells: pd.Series) -> bool:
+    present = cells.dropna() if cells.dtype == object else ()
+    return len(present) > 0 and all(isinstance(cell, Path) for cell in present)
 
 
 def _are_sentences(texts: list[str]) -> bool:

@@ -1,18 +1,16 @@
-"""A user's images or texts with their labels, from a folder or from a column of a table."""
+"""A folder of images as a table, with a column of files and a column of their classes."""
 
 import os
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.reading import TableFile
+from rulesplit.tables.reading import Hints, TableFile
 
 # Pillow knows these, but only by their headers or by starting an outside program.
 UNREAD_FORMATS = "EPS", "WMF", "MPEG", "BUFR", "GRIB", "HDF5", "IPTC"
@@ -22,25 +20,6 @@ SPLIT = re.compile(
 MOST_ITEMS = 200_000
 FILE, LABEL = "file", "label"  # the columns that stand for a folder's files and subfolders
 _CLUTTER = "thumbs.db", "desktop.ini", "__macosx", "@eadir"
-
-
-@dataclass(frozen=True)
-class Listing:
-    """`rows` has `item`, a path or a text; `label`, which may be missing; and any other columns.
-
-    Its index names each item for the user: a file, or the number of a text's row.
-    """
-
-    rows: pd.DataFrame
-    notes: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        if len(self.rows) > MOST_ITEMS:
-            raise RuleSplitError(f"there are over {MOST_ITEMS:,} items, which is the limit")
-
-    @property
-    def items(self) -> list[Any]:
-        return list(self.rows["item"])
 
 
 @cache
@@ -59,8 +38,13 @@ def is_images(path: Path) -> bool:
     return path.suffix.lower() not in (".csv", "") and path.suffix.lower() in image_formats()
 
 
-def list_folder(folder: Path, without: Collection[Path] = ()) -> Listing:
-    """Every image below `folder`. Its label is its subfolder, below any train, val and test."""
+def open_folder(
+    folder: Path, column: str = FILE, target: str = LABEL, without: Collection[Path] = ()
+) -> TableFile:
+    """Every image below `folder`, in rows that are named for the files.
+
+    An image's label is its subfolder, below any train, val and test.
+    """
     if not folder.exists():
         raise RuleSplitError(f"nothing is at {folder}")
     files, seen = [folder] if folder.is_file() else [], {path.resolve() for path in without}
@@ -74,18 +58,21 @@ def list_folder(folder: Path, without: Collection[Path] = ()) -> Listing:
     images = [path.suffix.lower() in image_formats() for path in files]
     if not any(images):
         raise RuleSplitError(f"{folder} holds no image file that Pillow can open")
-    rows = pd.DataFrame({"item": files, "label": _classes(names, images)}, names, dtype=object)
-    found, strays = rows.loc[images], rows.loc[[not each for each in images]]
-    notes = lost_classes(strays, found)
-    if len(strays):
-        example = plain_text(strays["item"].iloc[0].name)
+    if sum(images) > MOST_ITEMS:
+        raise RuleSplitError(f"there are over {MOST_ITEMS:,} images, which is the limit")
+    paths = pd.Series(files, names, object, column)
+    labels = pd.Series(_classes(names, images), names, object, target)
+    notes = lost_classes(labels, labels[images])
+    if strays := [path for path, image in zip(files, images, strict=True) if not image]:
+        example = plain_text(strays[0].name)
         notes.append(f"Files that are no images, such as {example}, were skipped: {len(strays):,}.")
-    return Listing(found, notes)
+    cells = {column: paths[images], target: labels[images].astype("category")}
+    return TableFile(folder, Hints(missing=()), cells, notes=notes)
 
 
-def lost_classes(skipped: pd.DataFrame, kept: pd.DataFrame) -> list[str]:
-    """A note for each label of the `skipped` rows of a listing that no `kept` row has."""
-    lost = sorted(set(skipped["label"].dropna()) - set(kept["label"]))
+def lost_classes(before: pd.Series, after: pd.Series) -> list[str]:
+    """A note for each of the labels `before` that is not among those `after`."""
+    lost = sorted(set(before.dropna()) - set(after.dropna()))
     return [
         f"“{label}” is left out, as none of its files can be read as an image." for label in lost
     ]
@@ -102,14 +89,6 @@ def _classes(names: list[str], images: list[bool]) -> list[str | None]:
         if not ((splits & deep and splits - {min(splits)}) or (deep and len(tops) == 1)):
             return [path[0] if path else None for path in paths]
         paths = [path[1:] for path in paths]
-
-
-def list_column(file: TableFile, column: str, images: bool) -> Listing:
-    """The texts or image files in a column, without labels."""
-    cells = file.texts(column)
-    items = image_paths(cells, file.path) if images else cells
-    rows = pd.DataFrame({"item": items, "label": None}, cells.index, dtype=object)
-    return Listing(rows.set_axis(cells.to_numpy()) if images else rows, file.notes)
 
 
 def image_paths(cells: pd.Series, table: Path) -> Sequence[Path]:

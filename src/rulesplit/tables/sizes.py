@@ -3,6 +3,7 @@
 from rulesplit.errors import RuleSplitError
 
 FEWEST_ROWS = 30  # to call a column an identifier, and for `find`
+FEWEST_UNLABELLED = 50  # rows. Fewer can show no second rule
 MOST_BYTES = 2_000_000_000  # of a file, once it is unpacked
 MOST_ROWS = 5_000_000
 MOST_COLUMNS = 1000

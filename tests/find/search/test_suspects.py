@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rulesplit import RuleSplitClassifier, RuleSplitRegressor
-from rulesplit.find.report.table_page import Digest
+from rulesplit.find.report.digest import Digest
 
 
 @pytest.fixture

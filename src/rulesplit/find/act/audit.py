@@ -114,16 +114,18 @@ def audit_table(
     """Run `audit` on a table whose columns already have the names in `findings`."""
     if not findings.described:
         raise RuleSplitError("no rule was found, so there is none for a model to rely on")
-    if absent := [
-        name for rule in findings.described for name in rule.columns if name not in table
-    ]:
+    needed = findings.sources(name for rule in findings.described for name in rule.columns)
+    if absent := [name for name in needed if name not in table]:
         raise RuleSplitError(f"the table lacks the column {absent[0]!r}")
     target, y = findings.rule_set.target, read_labels(labels, findings.rule_set.target)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(y)))[:MOST_ROWS]
     if len(np.unique(y[rows])) < 2:
         raise RuleSplitError("the rows need at least two different labels")
     rows.sort()
-    sets = [[name for name in rule.with_stand_ins if name in table] for rule in findings.described]
+    sets = [
+        [name for name in findings.sources(rule.with_stand_ins) if name in table]
+        for rule in findings.described
+    ]
     score, reliance = measure_reliance(
         _Answers(predict, target), table.iloc[rows], y[rows], target, sets, seed
     )

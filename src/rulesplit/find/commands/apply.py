@@ -10,12 +10,13 @@ import pandas as pd
 from rulesplit.arrays import Floats
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import csv_text, printable, refuse_existing, write_atomically
-from rulesplit.find.commands.inputs import note, open_rows, read_items, read_rows, say
+from rulesplit.find.commands.inputs import note, open_rows, read_rows, say
 from rulesplit.find.describe.findings import Findings
 from rulesplit.find.folder import Saved, read_folder
 from rulesplit.find.report.sheets import MODEL_FILES, holds_labels
 from rulesplit.find.search.targets import Classes
-from rulesplit.tables.schema import as_text, encode
+from rulesplit.tables.listings import FILE, is_images
+from rulesplit.tables.schema import encode
 from rulesplit.tables.spelling import tidy
 
 
@@ -33,18 +34,21 @@ def predict(options: Namespace) -> None:
     target, members = findings.rule_set.target, _chosen(findings, options.rule)
     if options.probabilities and not isinstance(target, Classes):
         raise RuleSplitError("--probabilities is for classes, and this model predicts a number")
-    wanted, ids = [tidy(options.id)] if options.id else [], None
-    if findings.items:
-        items, table = read_items(options, model, more=wanted)
-        ids = items["by"].astype(object).map(as_text, "ignore") if wanted else None
-    else:
-        file = open_rows(options, findings)
-        ids = file.texts(*wanted) if wanted else None
-        table = read_rows(file, model, list(members.values()))
+    file = open_rows(options, findings)
+    wanted, images = (
+        {},
+        [name for name in findings.names if model.schema.kinds.get(name) == "image"],
+    )
+    named = is_images(options.table) or len(findings.names) == len(images) == 1  # rows by file
+    if named and not is_images(options.table):
+        wanted[FILE] = file.texts(str(images[0]))
+    if options.id:
+        wanted[tidy(options.id)] = file.texts(tidy(options.id))
+    table = read_rows(file, model, list(members.values()))
 
     predictions = findings.rule_set.predict_table(table, list(members.values()))
-    heading = "file" if findings.items and findings.items.kind == "images" else "row"
-    columns = {heading: table.index} | ({} if ids is None else {wanted[0]: ids.to_numpy()})
+    columns = {FILE if named else "row": table.index}
+    columns |= {name: cells[table.index].to_numpy() for name, cells in wanted.items()}
     answers = _answers(model, list(members), predictions, options)
     if columns.keys() & answers.keys():
         raise RuleSplitError(f"--id names {options.id!r}, which is also a column of the output")
@@ -105,14 +109,18 @@ def explain(options: Namespace) -> None:
     from rulesplit.find.describe.counterfactuals import counterfactual
 
     findings = (model := read_folder(options.folder)).findings
-    rule_set, members = findings.rule_set, range(len(findings.rules) or len(findings.partial))
+    rule_set, members = findings.rule_set, [*range(len(findings.rules) or len(findings.partial))]
     if not members:
         raise RuleSplitError(f"{options.folder} holds no rule to explain")
+    if not (members := [i for i in members if not findings.views_read([i])]):
+        raise RuleSplitError("explain is for tables, and these rules read texts or images")
     table = read_rows(open_rows(options, findings), model, members)
     if absent := [row for row in options.rows if row not in table.index]:
         raise RuleSplitError(f"there is no row {absent[0]}: rows count from 1 to {len(table):,}")
     for row in options.rows:
         [codes] = encode(rule_set.columns, table.loc[[row]], rule_set.read_by(members))
         answers = [counterfactual(rule_set, i, codes, findings.sketches[i]) for i in members]
-        lines = [f"  {findings.titles[i]} {answer}" for i, answer in enumerate(answers)]
+        lines = [
+            f"  {findings.titles[i]} {answer}" for i, answer in zip(members, answers, strict=True)
+        ]
         say("\n".join([f"Row {row}", *lines]))

@@ -64,8 +64,6 @@ def add_commands(commands: Any) -> None:
         "--target", metavar="COLUMN", help="what to predict; for a folder, its subfolders"
     )
     find.add_argument("--out", required=True, type=Path, metavar="FOLDER", help="for the results")
-    find.add_argument("--text", metavar="COLUMN", help="search this column of texts")
-    find.add_argument("--images", metavar="COLUMN", help="search the image files that it names")
     find.add_argument(
         "--unlabelled", type=Path, metavar="DATA", help="from where the model will be used"
     )
@@ -84,6 +82,8 @@ def add_commands(commands: Any) -> None:
     find.add_argument("--numeric", action="store_true", help="the target is a number, not a class")
     find.add_argument("--rules", type=_count, default="auto", metavar="N", help="default: auto")
     for option, purpose in (
+        ("--text", "columns to read as free text, if they are not recognised as such"),
+        ("--images", "columns that name image files"),
         ("--ignore", "columns to leave out"),
         ("--categories", "columns whose numbers are only codes"),
         ("--keep", "columns to use although they look like leaks, identifiers or copies"),

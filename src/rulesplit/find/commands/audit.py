@@ -27,7 +27,7 @@ def audit(options: Namespace) -> None:
     predict = _imported(options.model)
 
     file = open_rows(options, findings)
-    wanted = [str(name) for rule in findings.described for name in rule.columns]
+    wanted = map(str, findings.columns_read(range(len(findings.described))))
     spelled = {file.resolve(name): name for name in [*wanted, findings.target]}
     written = {
         spelled.get(name, name): cells

@@ -14,7 +14,7 @@ from rulesplit.find.commands.inputs import note, open_given, say
 from rulesplit.find.describe.findings import Findings
 from rulesplit.find.report.sheets import DUPLICATES, SHARED_ROWS
 from rulesplit.tables.fields import Schema
-from rulesplit.tables.listings import is_images, list_folder, plain_text
+from rulesplit.tables.listings import is_images, open_folder, plain_text
 
 FAILED = 3  # the status of --check; 1 and 2 are errors
 NAMED = 3  # examples in a sentence
@@ -125,8 +125,7 @@ def _overlap(checks: Checks, options: Namespace, train: pd.DataFrame, schema: Sc
     from rulesplit.find.act.overlap import find_overlap  # scikit-learn is slow to import
 
     if list(schema.kinds.values()) == ["image"] and is_images(options.test):
-        test = list_folder(options.test).rows[["item"]]
-        test = test.set_axis(train.columns, axis=1)
+        test = open_folder(options.test, train.columns[0]).read(schema)
     else:
         file = open_given(options, list(map(str, train.columns)), options.test)
         test = file.read(schema)

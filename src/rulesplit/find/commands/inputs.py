@@ -2,58 +2,37 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from rulesplit.encoders.reader import readable
+from rulesplit.encoders.image_files import Tone
+from rulesplit.encoders.views import ItemReader
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import printable
 from rulesplit.find.describe.findings import Findings
 from rulesplit.find.folder import Saved
 from rulesplit.tables.fields import Schema
-from rulesplit.tables.listings import FILE, Listing, is_images, list_column, list_folder
+from rulesplit.tables.listings import FILE, LABEL, is_images, open_folder, plain_text
 from rulesplit.tables.reading import Hints, TableFile, open_table
-from rulesplit.tables.schema import UNSEEN, as_text
+from rulesplit.tables.schema import UNSEEN, Name, as_text
 from rulesplit.training.devices import device_or_cpu
 
-
-def read_items(
-    options: Namespace, model: Saved, labelled: bool = False, more: Collection[str] = ()
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Read new images or texts. Return their `Listing`'s rows, and the rules' input table."""
-    reader, target = model.findings.items, model.findings.target
-    assert reader
-    if reader.kind == "images" and is_images(options.table):
-        if more:
-            raise RuleSplitError("a folder has no columns: give a table that lists the files")
-        listing = list_folder(options.table)
-    elif is_images(options.table):
-        raise RuleSplitError(
-            f"this model reads texts: give a table with the column {reader.column!r}"
-        )
-    else:
-        file = open_given(options, [column := reader.column or FILE, target])
-        rows = list_column(file, column, reader.kind == "images").rows
-        others = file.read(model.target if labelled else Schema(), more)
-        columns = {"label" if name == target else "by": others[name].array for name in others}
-        listing = Listing(rows.assign(**columns), file.notes)
-    if reader.kind == "images":
-        listing = readable(listing, reader.tone)[0]
-    for line in listing.notes:
-        note(line)
-    device = device_or_cpu("auto") if reader.encoder else "cpu"
-    return listing.rows, reader.table(listing.items, device).set_axis(listing.rows.index)
+NAMED = 10  # the most damaged files that the notes name
 
 
 def open_rows(options: Namespace, findings: Findings) -> TableFile:
-    if findings.items:
-        raise RuleSplitError(
-            f"{options.command} is for tables, and this model reads {findings.items.kind}"
-        )
-    file = open_given(options, [findings.target, *map(str, findings.names)])
+    """Open the table, or the folder of images, that a model is applied to."""
+    images = list(dict.fromkeys(str(view.source) for view in findings.views if view.tone))
+    expected = [findings.target, *map(str, findings.names)]
+    file = open_given(
+        options,
+        expected,
+        images=images or ([] if findings.views else [FILE]),
+        target=findings.target,
+    )
     if not options.header and not isinstance(findings.names[0], str):  # an array had no names
         file.cells = {str(i): cells for i, cells in enumerate(file.cells.values())}
     return file
@@ -66,16 +45,25 @@ def read_rows(
     labelled: bool = False,
     more: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read the columns that `members` use, and `more`. Report missing cells and new categories."""
+    """Read the columns and views that `members` use, and `more`. Report gaps and new categories."""
     inputs, rule_set = model.inputs(members := list(members)), model.findings.rule_set
     table = file.read(Schema(inputs.fields + (model.target.fields if labelled else ())), more)
+    views = model.findings.views_read(members)
+    reader = ItemReader(device_or_cpu("auto") if any(view.encoder for view in views) else "cpu")
+    tones = {view.source: view.tone for view in views if view.tone}
+    table = without_damaged(table, tones, reader, file.notes, len(inputs.fields) == 1)
+    table = reader.with_views(table, views)
     for line in file.notes:
         note(line)
     if gaps := {name: count for name in inputs.kinds if (count := table[name].isna().sum())}:
         note(f"Missing cells: {', '.join(f'{n:,} in {name!r}' for name, n in gaps.items())}.")
     for i in rule_set.read_by(members):
         column, pooled = rule_set.columns[i], UNSEEN in rule_set.summaries[i].values
-        if column.levels and len(new := np.flatnonzero(column.read(table) == UNSEEN)):
+        if (
+            column.levels
+            and column.name in inputs.kinds
+            and len(new := np.flatnonzero(column.read(table) == UNSEEN))
+        ):
             example = (
                 "" if column.parts else f", such as {as_text(table[column.name].iloc[new[0]])!r}"
             )
@@ -87,12 +75,45 @@ def read_rows(
     return table
 
 
+def without_damaged(
+    table: pd.DataFrame,
+    tones: Mapping[Name, Tone],
+    reader: ItemReader,
+    notes: list[str],
+    drop: bool,
+) -> pd.DataFrame:
+    """Blank the images that cannot be decoded, or `drop` their rows, and name them in `notes`."""
+    for name, tone in tones.items():
+        damaged = reader.damaged(table[name], tone)
+        files = [plain_text(str(path)) for path in table[name][damaged]]
+        if damaged.all():
+            raise RuleSplitError(f"every image is damaged, such as {files[0]}")
+        notes += [f"A damaged image was skipped: {file}" for file in files[:NAMED]]
+        notes += [f"And {len(files) - NAMED:,} more."] if files[NAMED:] else []
+        table = table.copy(deep=False)
+        table[name] = table[name].mask(damaged)
+        table = table[~damaged] if drop else table
+    return table
+
+
 def open_given(
-    options: Namespace, expected: Collection[str], path: Path | None = None
+    options: Namespace,
+    expected: Collection[str],
+    path: Path | None = None,
+    images: Sequence[str] = (),
+    target: str = LABEL,
+    without: Collection[Path] = (),
 ) -> TableFile:
-    """Open the table named on the command line, or another, with the user's hints."""
+    """Open the data named on the command line, or another `path`, with the user's hints.
+
+    A folder of images stands for the one column in `images`, with its subfolders as `target`.
+    """
+    if is_images(path := path or options.table):
+        if len(images) != 1:
+            raise RuleSplitError(f"{path} holds images, but a table with named columns is needed")
+        return open_folder(path, images[0], target, without)
     given = {key: value for key, value in vars(options).items() if key in vars(Hints())}
-    return open_table(path or options.table, expected, Hints(**given))
+    return open_table(path, expected, Hints(**given))
 
 
 def say(text: str) -> None:

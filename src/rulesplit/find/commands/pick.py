@@ -12,7 +12,7 @@ from rulesplit.errors import RuleSplitError
 from rulesplit.files import refuse_existing
 from rulesplit.find.act import pick as analysis
 from rulesplit.find.commands.arguments import NORMAL
-from rulesplit.find.commands.inputs import note, open_rows, read_items, read_rows, say
+from rulesplit.find.commands.inputs import note, open_rows, read_rows, say
 from rulesplit.find.describe.findings import Findings
 from rulesplit.find.folder import Saved, read_folder
 from rulesplit.find.report.sheets import MODEL_FILES
@@ -33,7 +33,7 @@ def pick(options: Namespace) -> None:
     findings = (model := read_folder(options.folder)).findings
     if not findings.described:
         raise RuleSplitError(f"{options.folder} holds no rule to pick")
-    table, labels, members, repeated = (_items if findings.items else _rows)(options, model)
+    table, labels, members, repeated = _rows(options, model)
     y = read_labels(labels, findings.rule_set.target)
     if np.isnan(y).all():
         raise RuleSplitError(f"no row of {options.table} has a value for {findings.target!r}")
@@ -97,7 +97,7 @@ def _lines(
     if verdict.outcome == "supported":
         member = members[verdict.standing[0]]
         choice = NORMAL if member == findings.baseline else member + 1
-        folder, data = shlex.quote(str(options.folder)), "DATA" if findings.items else "TABLE"
+        folder, data = shlex.quote(str(options.folder)), "DATA" if findings.views else "TABLE"
         lines.append(f"These rows support {listed(verdict.standing)}. To use it alone:")
         lines.append(f"  rulesplit predict {folder} {data} --rule {choice}")
     elif verdict.outcome == "thin":
@@ -116,12 +116,6 @@ def _models(findings: Findings) -> list[int]:
     return [*range(len(findings.described)), *normal]
 
 
-def _items(options: Namespace, model: Saved) -> Labelled:
-    findings, (rows, table) = model.findings, read_items(options, model, labelled=True)
-    repeated = rows.get("content", rows["item"]).duplicated().to_numpy()
-    return table, rows["label"], _models(findings), repeated
-
-
 def _rows(options: Namespace, model: Saved) -> Labelled:
     file = open_rows(options, findings := model.findings)
     cells = {
@@ -129,14 +123,10 @@ def _rows(options: Namespace, model: Saved) -> Labelled:
         for name, cells in file.cells.items()
         if name not in ("row", *file.index) or name in findings.names
     }
-    repeated = pd.DataFrame(cells).duplicated().to_numpy()
+    repeated = pd.DataFrame(cells).duplicated()
 
     def readable(member: int) -> bool:
-        names = (
-            name
-            for i in findings.rule_set.read_by([member])
-            for name in findings.rule_set.columns[i].names
-        )
+        names = findings.columns_read([member])
         return all(
             any((cells[n] != "").any() for n in spelled_like(str(name), cells)) for name in names
         )
@@ -146,4 +136,4 @@ def _rows(options: Namespace, model: Saved) -> Labelled:
     if findings.rules and findings.baseline not in (*members, None):
         note("The normal model is not weighed, as the table lacks some of its columns.")
     table = read_rows(file, model, members, labelled=True)
-    return table, table[findings.target], members, repeated
+    return table, table[findings.target], members, repeated[table.index].to_numpy()

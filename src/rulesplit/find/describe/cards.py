@@ -87,7 +87,9 @@ def make_card(findings: Findings, member: int, examples: Examples | None) -> Car
     mean = rule_set.from_inputs(member, np.vstack(list(points))).reshape(len(others), len(grid), -1)
 
     tried = np.arange(len(x))
-    if sketch:
+    if findings.views_read([member]):  # a change of a view is no change that anyone could make
+        tried = tried[:0]
+    elif sketch:
         answers = rule_set.answers([member], x)[:, 0], sketch(values)
         tried = (
             np.flatnonzero(np.equal(*map(rule_set.target.side, answers)))

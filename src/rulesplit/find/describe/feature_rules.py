@@ -19,11 +19,12 @@ from rulesplit.find.search.folds import assign_folds
 from rulesplit.find.search.linear import Linear
 from rulesplit.find.search.rule_set import Predictor, RuleSet
 from rulesplit.find.search.run import Settings
-from rulesplit.find.search.sample import FEWEST_UNLABELLED, MOST_ROWS, draw_rows
+from rulesplit.find.search.sample import MOST_ROWS, draw_rows
 from rulesplit.find.search.scores import Scorer, critical
 from rulesplit.find.search.targets import Classes
 from rulesplit.seeds import derive_seed
 from rulesplit.tables.schema import Column, encode
+from rulesplit.tables.sizes import FEWEST_UNLABELLED
 from rulesplit.tables.summary import Summary
 
 MORE_DATA = (
@@ -46,7 +47,8 @@ def find_hidden_rules(
     """Find and score linear rules that each use all columns. Rows whose `y` is NaN are left out."""
     rows = draw_rows(y, target, MOST_ROWS, settings.seed)
     x, known = table.iloc[rows].to_numpy(float), y[rows]
-    classes, group = target.strata(known), rows if groups is None else groups[rows]
+    copies = pd.util.hash_pandas_object(table.iloc[rows], index=False).to_numpy()
+    classes, group = target.strata(known), copies if groups is None else groups[rows]
     group = np.unique(group, return_inverse=True)[1]
     rng = np.random.default_rng(derive_seed(settings.seed, "folds"))
     fold = assign_folds(group, classes, rng, hidden.FOLDS).fold
@@ -140,7 +142,7 @@ def find_hidden_rules(
         sketches=(None,) * len(shown),
         suspects=(),
         structure=(seen,) if signal else (),
-        held_out="held-out items" if groups is None else "new groups",
+        held_out="held-out rows" if groups is None else "new groups",
         set_aside={},
         signal=("strong" if strong else "weak") if signal else "none",
         steps=tuple(steps),

@@ -1,9 +1,10 @@
 """The results of a search, as a model folder stores them. They hold no training row."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
-from rulesplit.encoders.reader import ItemReader
+from rulesplit.encoders.views import View
 from rulesplit.errors import RuleSplitError
 from rulesplit.find.describe.sketch import Sketch
 from rulesplit.find.search.linear import Linear
@@ -18,8 +19,9 @@ class Suspect:
     """A column that may be a leak. Only someone who knows how it was recorded can be sure.
 
     Attributes:
-        column: its name.
-        through: what gives the target away: its "value", "gaps", "prefix" or "order".
+        column: its name. A view of images is named for what it shows, such as "border".
+        through: what gives the target away: its "value", "gaps", "prefix" or "order", or a kind
+            of view, such as "words".
         alone: its score, together with its partners if it has any.
         others: the score of all the columns that are no suspects, if there are any.
         n_others: how many those are.
@@ -30,6 +32,7 @@ class Suspect:
         partners: the other columns of its formula. Each of them is a suspect too.
         copies: other columns that carry the same signal. Those of an exact or partial suspect are
             suspects too. A strong family has one suspect, its best column.
+        view: for a text or an image, the view's name in rules and in the ranking.
     """
 
     column: Name
@@ -41,6 +44,12 @@ class Suspect:
     kind: str = "strong"  # the only test behind a folder of format 3
     partners: tuple[Name, ...] = ()
     copies: tuple[Name, ...] = ()
+    view: str = ""
+
+    @property
+    def names(self) -> tuple[Name, ...]:
+        """Its name in rules, and those of its copies."""
+        return (self.view or self.column, *self.copies)
 
 
 @dataclass(frozen=True)
@@ -173,9 +182,8 @@ class Findings:
         normal_reliance: the normal model's score, and its reliance on each described rule.
         links: one for each pair of `compared` rules that agree. A folder of format 1 has None.
         ranking: each column and its score alone, best first. A numeric target goes by its ranks.
-        missing: the marks for a missing cell, if the user gave them when the file was read.
-        items: how images or texts become the table, if the model is for those.
-        plain: the search of their plain columns, if the rules read an encoder's features.
+        views: the views of texts and images that the predictors read.
+        telling: for some views, the words or measures that point to each class.
         fingerprint: a summary of the labelled rows, by which they can be recognised together.
         has_blend: whether the last predictor is only for comparison. See `baseline`.
     """
@@ -202,9 +210,8 @@ class Findings:
     normal_reliance: tuple[Score, tuple[Reliance, ...]] | None = None
     links: tuple[Link, ...] | None = None
     ranking: tuple[tuple[Name, float], ...] = ()
-    missing: tuple[str, ...] | None = None
-    items: ItemReader | None = None
-    plain: "Findings | None" = None
+    views: tuple[View, ...] = ()
+    telling: dict[str, dict[str, str]] = field(default_factory=dict)
     fingerprint: Fingerprint | None = None
     has_blend: bool = False
 
@@ -212,6 +219,23 @@ class Findings:
     def on_features(self) -> bool:
         """Whether the rules are weighted sums of an encoder's features."""
         return any(isinstance(each.function, Linear) for each in self.rule_set.predictors)
+
+    def sources(self, names: Iterable[Name]) -> list[Name]:
+        """The table's own columns behind these, some of which may be views."""
+        behind = {name: view.source for view in self.views for name in view.names}
+        return list(dict.fromkeys(behind.get(str(name), name) for name in names))
+
+    def columns_read(self, members: Iterable[int]) -> list[Name]:
+        """The table's own columns that these predictors need."""
+        return self.sources(self._names_read(members))
+
+    def views_read(self, members: Iterable[int]) -> tuple[View, ...]:
+        read = set(self._names_read(members))
+        return tuple(view for view in self.views if read.intersection(view.names))
+
+    def _names_read(self, members: Iterable[int]) -> list[Name]:
+        columns = self.rule_set.columns
+        return [name for i in self.rule_set.read_by(members) for name in columns[i].names]
 
     def reads(self, member: int, most: int = 12) -> str:
         """Name a rule's columns, or count its features, for use in a sentence."""
@@ -233,7 +257,7 @@ class Findings:
     @property
     def contenders(self) -> list[int]:
         """The positions of the rules, and of the best model without suspects, even if partial."""
-        suspects = {name for each in self.suspects for name in (each.column, *each.copies)}
+        suspects = {name for each in self.suspects for name in each.names}
         clean = [i for i, rule in enumerate(self.described) if suspects.isdisjoint(rule.columns)]
         return sorted({*range(len(self.rules)), *clean[:1]})
 
@@ -270,6 +294,11 @@ class Findings:
         name = "such rule in this model" if isinstance(rule, Rule) else f"rule {rule!r}"
         raise RuleSplitError(f"there is no {name}: {known}")
 
+    def with_verdict_of(self, other: "Findings") -> "Findings":
+        """These rules, with the suspects and the ranking that a search of the columns gave."""
+        verdict = {name: getattr(other, name) for name in ("suspects", "ranking", "telling")}
+        return replace(self, set_aside=other.set_aside, **verdict)
+
     def only(self, member: int) -> "Findings":
         """Return findings that hold only this rule."""
         rule = replace(self.described[member], stand_ins=())
@@ -280,13 +309,14 @@ class Findings:
             partial=(),
             normal=rule,
             sketches=(self.sketches[member],),
-            suspects=tuple(each for each in self.suspects if each.column in rule.columns),
+            suspects=tuple(each for each in self.suspects if each.names[0] in rule.columns),
             steps=(),
             ranking=(),
             mixture=Mixture((1.0,), (1.0,), 1.0),
             disagreement=((0.0,),),
             normal_reliance=None,
             links=(),
-            plain=None,
+            views=self.views_read([member]),
+            telling={},
             has_blend=False,
         )

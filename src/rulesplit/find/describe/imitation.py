@@ -1,5 +1,6 @@
 """Fitting a sketch: a small surrogate of a rule that trades fidelity against length."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
 
@@ -21,6 +22,7 @@ from rulesplit.find.search.targets import Classes, Target
 from rulesplit.tables.schema import Column
 
 MOST_INPUTS, MOST_LEAVES, MOST_TERMS = 12, 10, 6
+DEFAULTS = 4  # answers that are tried for "otherwise"
 PRICE = 0.005  # the fidelity that a further condition or term must bring
 
 
@@ -85,8 +87,10 @@ def _trees(
         return leaf, answer, max(splits, key=lambda split: split[0], default=(0.0, []))
 
     leaves = [grown(())]
-    for _ in range(max(MOST_LEAVES, 2 * sums.shape[1])):
-        for otherwise in sorted({answer for _, answer, _ in leaves}):
+    for _ in range(np.clip(2 * sums.shape[1], MOST_LEAVES, 3 * MOST_LEAVES)):
+        for otherwise, _ in Counter(sorted(answer for _, answer, _ in leaves)).most_common(
+            DEFAULTS
+        ):
             yield Tree(
                 tuple((leaf, answer) for leaf, answer, _ in leaves if answer != otherwise),
                 otherwise,
@@ -107,7 +111,8 @@ def _best_split(codes: Floats, sums: Floats, i: int, named: bool) -> tuple[float
     totals = np.array([np.bincount(places, column) for column in sums.T]).T
     orders = [np.arange(len(values))]
     if named:
-        orders = list(np.argsort(totals[:, 1:] / totals[:, :1], axis=0, kind="stable").T)
+        commonest = 1 + np.argsort(-np.abs(totals[:, 1:]).sum(0), kind="stable")[:MOST_LEAVES]
+        orders = list(np.argsort(totals[:, commonest] / totals[:, :1], axis=0, kind="stable").T)
     elif np.isnan(values[-1]):
         orders.append(np.roll(orders[0], 1))
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, permutations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulesplit.arrays import Flags, Floats
-from rulesplit.encoders.pretrained import Pretrained
+from rulesplit.encoders.views import View
 from rulesplit.find.describe.findings import Findings
 from rulesplit.find.search.targets import Target
 from rulesplit.tables.schema import Name, as_text, encode
@@ -22,12 +23,14 @@ MADE_UP = 2000  # rows, among which the most contested are chosen
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows for the report to show. `y` has their class indices or values, or NaN if unlabelled."""
+    """Rows for the report to show. `y` has their class indices or values, or NaN if unlabelled.
+
+    The table has all the `views` of any texts and images too.
+    """
 
     table: pd.DataFrame
     y: Floats
-    items: Sequence[Any] = ()  # the images or texts behind the rows
-    encoder: Pretrained | None = None
+    views: tuple[View, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,13 @@ class Contested:
     label: str | None
     predicted: list[str]
     cells: dict[Name, str]
+
+
+def cell_text(value: Any) -> str:
+    """A value as a sheet has it. A path is absolute, since the sheet lies in another folder."""
+    if isinstance(value, Path):
+        return str(value.absolute())
+    return "" if pd.isna(value) else as_text(value)
 
 
 def rows_to_label(findings: Findings) -> int:
@@ -79,11 +89,11 @@ def contested_rows(findings: Findings, examples: Examples | None) -> list[Contes
         return []
     target, seen = rule_set.target, rule_set.read_by(members)
     x = encode(rule_set.columns, examples.table, seen)
-    texts = examples.table.astype(object)
+    texts = examples.table[list(findings.names)]
 
     def cells(row: int, names: Sequence[Name]) -> dict[Name, str]:
-        values = texts.iloc[row]
-        return {name: "" if pd.isna(values[name]) else as_text(values[name]) for name in names}
+        values = texts.iloc[[row]].astype(object).iloc[0]
+        return {name: cell_text(values[name]) for name in names}
 
     def contested(codes: Floats, count: int) -> list[tuple[int, list[str]]]:
         predictions = np.stack([rule_set.predict(member, codes) for member in members], axis=1)
@@ -104,7 +114,7 @@ def contested_rows(findings: Findings, examples: Examples | None) -> list[Contes
         ]
 
     chosen = real(np.isnan(examples.y), rows_to_label(findings))
-    if findings.independent and len(members) == len(findings.rules):
+    if findings.independent and not findings.views and len(members) == len(findings.rules):
         # Each rule's columns come from one real row, so that they are possible together.
         rng, source = np.random.default_rng(0), np.zeros((MADE_UP, x.shape[1]), int)
         for member in members:
@@ -118,7 +128,7 @@ def contested_rows(findings: Findings, examples: Examples | None) -> list[Contes
             chosen.append(
                 Contested(None, None, predicted, {k: v for part in parts for k, v in part.items()})
             )
-    return chosen + real(~np.isnan(examples.y), TO_CHECK)
+    return chosen + ([] if findings.on_features else real(~np.isnan(examples.y), TO_CHECK))
 
 
 def labelling_sheet(rows: list[Contested], columns: Sequence[Name], target: str) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from rulesplit.find.describe.imitation import agreement, imitate
 from rulesplit.find.describe.links import fit_link
 from rulesplit.find.describe.reliance import measure_reliance
 from rulesplit.find.describe.sketch import Sketch, input_columns
-from rulesplit.find.describe.verdict import ranking, suspects
+from rulesplit.find.describe.verdict import ranking, suspects, telling
 from rulesplit.find.search.dependence import ONE_SIGNAL
 from rulesplit.find.search.fitting import class_weights, fit_rule_set
 from rulesplit.find.search.rule_set import RuleSet
@@ -33,6 +33,7 @@ from rulesplit.find.search.sample import Sample, draw_sample
 from rulesplit.find.search.scores import Score, critical
 from rulesplit.find.search.targets import Classes, Number, Target
 from rulesplit.find.search.validation import Candidate
+from rulesplit.find.search.views import Items
 from rulesplit.tables.schema import Name
 
 STRONG = 0.6  # of the way from chance to perfect, which is an AUC of .8
@@ -46,6 +47,7 @@ def find_rules(
     name: str,
     groups: Ints | None,
     shares: Floats,
+    items: Items,
     settings: Settings,
     progress: Callable[[str], None],
 ) -> Findings:
@@ -55,7 +57,9 @@ def find_rules(
     """
     with threadpool_limits(1):  # small products are slower on more threads
         progress("Looking for groups, repeats and time order")
-        sample = draw_sample(table, y, target, groups, settings.time, settings.keep, settings.seed)
+        sample = draw_sample(
+            table, y, target, groups, settings.time, items, settings.keep, settings.seed
+        )
         outcome = search(sample, settings, progress)
         sample = outcome.validate.sample
         progress("Fitting and describing the rules")
@@ -86,6 +90,8 @@ def find_rules(
         normal=replace(rules[-1], sketch=""),  # which would quote columns that no rule needs
         sketches=tuple(sketch for _, sketch in described[:total]),
         suspects=tuple(suspects(outcome.verdict, sample, name)),
+        views=tuple(each.view for each in sample.views.values()),
+        telling=telling(outcome.verdict, sample),
         ranking=ranking(outcome.verdict, sample),
         structure=(*sample.structure.seen, *_dominance(y, target)),
         held_out=sample.structure.held_out,

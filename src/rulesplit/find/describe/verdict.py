@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders.tables import read_inputs
+from rulesplit.encoders.views import CONTENT, NO_PHRASE
 from rulesplit.find.describe.findings import Suspect
 from rulesplit.find.describe.imitation import imitate
 from rulesplit.find.describe.sketch import Condition, input_columns
@@ -20,6 +21,7 @@ from rulesplit.tables.schema import Column, Name
 
 FAITHFUL = 0.97  # the share of rows on which a sketch must be right to be shown as the formula
 MOST_LINES = 6
+WORTH_SHOWING = 0.2  # of the way from chance to perfect
 
 
 def suspects(verdict: Verdict, sample: Sample, target: str) -> Iterator[Suspect]:
@@ -33,16 +35,18 @@ def suspects(verdict: Verdict, sample: Sample, target: str) -> Iterator[Suspect]
             copies = [i for i in first.columns if i not in finding.own and i not in sample.kept]
             detail = _detail(finding, sample, target)
             for i in (i for i in finding.own if i not in sample.kept):
+                view = sample.views[i].view if i in sample.views else None
                 yield Suspect(
-                    sample.columns[i].name,
+                    view.source if view and not view.tone else sample.columns[i].name,
                     _through(finding, i, sample),
                     finding.score,
                     verdict.others,
-                    verdict.n_others,
+                    len(verdict.left),
                     detail,
                     finding.kind,
                     partners=names([other for other in finding.own if other != i]),
                     copies=names(copies),
+                    view=view.names[0] if view else "",
                 )
 
 
@@ -51,7 +55,20 @@ def ranking(verdict: Verdict, sample: Sample) -> tuple[tuple[Name, float], ...]:
     return tuple((sample.columns[i].name, round(float(verdict.alone[i]), 4)) for i in order)
 
 
+def telling(verdict: Verdict, sample: Sample) -> dict[str, dict[str, str]]:
+    """What points to each class, in the views that are suspects or that are words and predict."""
+    chance, suspected = sample.target.chance, {i for each in verdict.findings for i in each.columns}
+    return {
+        each.view.names[0]: each.telling
+        for i, each in sample.views.items()
+        if i in suspected
+        or (each.view.kind in CONTENT and verdict.alone[i] > chance + (1 - chance) * WORTH_SHOWING)
+    }
+
+
 def _through(finding: Finding, column: int, sample: Sample) -> str:
+    if column in sample.views:
+        return sample.view_kind(column).replace("phrase", "words")
     if (column, column) in finding.inputs or [p.how for p in finding.pieces[:1]] == ["filled"]:
         return "gaps"
     if column in sample.identifiers - sample.marks:
@@ -62,7 +79,11 @@ def _through(finding: Finding, column: int, sample: Sample) -> str:
 def _detail(finding: Finding, sample: Sample, target: str) -> str:
     """The formula or the rows, a line each. No value of a column that may name people is shown."""
     lines = []
-    if finding.fit and sample.identifiers.isdisjoint(finding.own):
+    viewed = sample.views.get(finding.own[0])
+    scored = viewed and viewed.view.head  # whose thresholds would mean nothing to a reader
+    if viewed and viewed.view.kind == "phrase" and finding.fit:
+        lines = _phrases(sample.x[:, finding.own[0]], sample.columns[finding.own[0]], sample)
+    elif finding.fit and not scored and sample.identifiers.isdisjoint(finding.own):
         lines = _formula(finding.fit, sample, target)
     lines += [_piece(each, sample, target) for each in finding.pieces]
     if lines[MOST_LINES:]:
@@ -71,6 +92,16 @@ def _detail(finding: Finding, sample: Sample, target: str) -> str:
         title = sample.columns[finding.own[0]].title
         lines.append(f"if {title} names groups, such as patients, say so with --groups {title}")
     return "\n".join(lines)
+
+
+def _phrases(codes: Floats, column: Column, sample: Sample) -> list[str]:
+    rows = {column.show(code): codes == code for code in np.unique(codes)}
+    return [f"where {_has(phrase)}, {_given(own, sample)}" for phrase, own in rows.items()]
+
+
+def _has(*phrases: str) -> str:
+    listed = " or ".join(each if each == NO_PHRASE else f"“{each}”" for each in phrases)
+    return f"the text has {listed}"
 
 
 def _formula(fit: Fit, sample: Sample, target: str) -> list[str]:
@@ -141,7 +172,11 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
     present = np.unique(inside[~np.isnan(inside)])
     if piece.how == "equal":
         return f"{title} equals “{target}” in {count:,} of the {len(values):,} rows searched"
-    if piece.how == "filled" or not len(present):
+    if sample.view_kind(piece.column) == "phrase":
+        where = _has(*map(column.show, present))
+    elif piece.column in sample.views and sample.views[piece.column].view.head:
+        where = f"{title} stands out"
+    elif piece.how == "filled" or not len(present):
         where = f"{title} is {'filled in' if len(present) else 'missing'}"
     elif piece.column in sample.marks:
         where = f"{title} has one of {len(present):,} values"
@@ -157,8 +192,13 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
         )
     if piece.label is None:
         return f"where {where} ({count:,} rows), it rises or falls exactly with “{target}”"
-    labels, counts = np.unique(sample.y[piece.rows], return_counts=True)
-    label, most = labels[counts.argmax()], counts.max()
+    return f"where {where}, {_given(piece.rows, sample)}"
+
+
+def _given(rows: Flags, sample: Sample) -> str:
+    """Count the commonest label in these rows."""
+    labels, counts = np.unique(sample.y[rows], return_counts=True)
+    count, label, most = counts.sum(), labels[counts.argmax()], counts.max()
     many = f"all {count:,}" if most == count else f"{most:,} of {count:,}"
     shown, share = f"“{sample.target.show(label)}”", most / (sample.y == label).sum()
-    return f"where {where}, {many} rows are {shown} ({share:.0%} of the {shown} rows)"
+    return f"{many} rows are {shown} ({share:.0%} of the {shown} rows)"

@@ -13,7 +13,7 @@ import numpy as np
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.targets import Target
-from rulesplit.tables.summary import CROWD
+from rulesplit.tables.privacy import CROWD
 
 CUTS = 32  # quantiles of the rows, and as many of the distinct values, which resolve a long tail
 RATE, FINAL_RATE = 0.4, 0.15  # quick while searching, and smoother for the rules that are kept

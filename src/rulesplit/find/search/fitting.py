@@ -29,8 +29,11 @@ def fit_rule_set(
         draw_rows(y, target, FITTED_ROWS, sample.seed),
         {i for c in candidates[:-1] for i in c.columns},
     )
-    x = encode(sample.columns, table.iloc[rows], wanted)
-    sources = [(x, y[rows])] * (len(candidates) - 1) + [(sample.x[train], sample.y[train])]
+    # A view's values can be learned from only where they were computed without the row's label.
+    x = sample.x if sample.views else encode(sample.columns, table.iloc[rows], wanted)
+    sources = [(x, sample.y if sample.views else y[rows])] * (len(candidates) - 1) + [
+        (sample.x[train], sample.y[train])
+    ]
     predictors = [
         Predictor(
             each.inputs,

@@ -39,6 +39,7 @@ def find_groups(
     named: Collection[str],
     numbering: Collection[str],
     whole_rows: Floats,
+    items: Mapping[str, Ints],
     z: Floats,
     design: Floats,
     strata: Ints,
@@ -51,6 +52,7 @@ def find_groups(
         named: the columns that are categories.
         numbering: the columns that look like the numbers or names of individuals.
         whole_rows: the exact values of the other columns, which describe a row.
+        items: for each column of texts or images, numbers that copies share.
         z: standardised ranks of those, with rare categories pooled.
     """
     found = Groups(np.arange(len(z)), np.arange(len(z)))
@@ -65,6 +67,10 @@ def find_groups(
             _mark(found, within, title, other)
     if repeated and _join(found, copies):
         found.seen.append(f"{len(z) - copies.max() - 1:,} rows repeat an earlier one")
+    for title, other in items.items():  # a model of words or pixels remembers even a few copies
+        if _join(found, other, gain=0):
+            count = len(other) - other.max() - 1
+            found.seen.append(f"`{title}` has {count:,} {'copies' if count > 1 else 'copy'}")
     found.firm = found.group
     for within, title, other in markers:
         # To hold out a value that is a whole class would leave nothing to learn it from.
@@ -84,15 +90,17 @@ def _mark(found: Groups, within: float, title: str, other: Ints) -> None:
         found.seen.append(f"rows {which} `{title}` {alike}")
 
 
-def _join(found: Groups, other: Ints) -> bool:
-    """Merge the groups that `other` links, if that tells something and leaves some to hold out."""
+def _join(found: Groups, other: Ints, gain: float = 0.05) -> bool:
+    """Merge the groups that `other` links, if that saves a share `gain` and leaves enough."""
     rows, group = len(other), found.group
     other = np.where(np.bincount(other)[other] > LARGEST * rows, rows + np.arange(rows), other)
     edges = coo_array((np.ones(rows), (group, rows + other)), (3 * rows,) * 2)
     components = connected_components(edges, directed=False)[1]
     joined = np.unique(components[group], return_inverse=True)[1]
     sizes = np.bincount(joined)
-    useful = MANY / 2 < len(sizes) <= 0.95 * (group.max() + 1) and sizes.max() <= LARGEST * rows
+    useful = (
+        MANY / 2 < len(sizes) < (1 - gain) * (group.max() + 1) and sizes.max() <= LARGEST * rows
+    )
     if useful:
         found.group = joined
     return bool(useful)

@@ -11,9 +11,10 @@ from scipy.optimize import linear_sum_assignment
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.conflict import CONVINCING, conflict_evidence, principal_components
+from rulesplit.find.search.dependence import correlations, support
 from rulesplit.find.search.linear import Linear, with_slack
-from rulesplit.find.search.sample import FEWEST_UNLABELLED
 from rulesplit.find.search.scores import critical
+from rulesplit.tables.sizes import FEWEST_UNLABELLED
 
 PUSH = (4.5, 12), (0.12, 1.12)  # the scarcity weight rises with the evidence of conflict
 FOLDS, MOST_RULES = 3, 4
@@ -21,6 +22,11 @@ SLACK_AXES = 64
 WIDER = 1.15  # times the variance, by which a new rule's direction must grow on the unlabelled rows
 ECHO = 1 / 6  # features are not additive, so this share of one direction's growth shows in others
 ONE_RULE = "one of these only copies or blends the others"
+SHIFT = "the unlabelled rows differ as a whole, which is enough to part these"
+SHIFTED = 0.02  # the mean squared shift of the standardised features, beyond what chance gives
+AGREED = 1 / 3  # of the unlabelled rows, under which two rules are mirror images
+RELATED = 0.3  # the correlation of two rules, given the label
+BEYOND_SHIFT = 3 * CONVINCING  # the evidence of conflict that such rules need
 NO_FIT = "one of these does not predict the labels"
 
 
@@ -43,7 +49,7 @@ class Trial:
         for rule in range(len(self.rules)):
             rates = []
             for raw in (self.unlabelled, self.labelled):
-                answers = raw.argmax(2) if raw.shape[2] > 1 else raw[..., 0] > 0
+                answers = _answers(raw)
                 others = np.delete(answers, rule, 0)
                 opposed = (answers[rule] != others[0])[(others == others[0]).all(0)]
                 rate = (opposed.sum() + 1) / (len(opposed) + 2)
@@ -90,6 +96,8 @@ class FeatureSearch:
             objection = "" if all(map(predicts, trial.labelled)) else NO_FIT
             if excess < critical() * error or not self._widens(trial):
                 objection = objection or ONE_RULE
+            if self._only_shifted(trial):
+                objection = objection or SHIFT
             trials.append(replace(trial, objection=objection))
             if objection or size == MOST_RULES:
                 break
@@ -152,6 +160,23 @@ class FeatureSearch:
         rows = np.vstack([self.x, self.unlabelled])[:: 1 + len(self.x) // 2000]
         return np.asarray(principal_components(rows, SLACK_AXES)[1] * np.sqrt(10 / rows.shape[1]))
 
+    def _only_shifted(self, trial: Trial) -> bool:
+        """Whether the unlabelled rows come from elsewhere, and that alone may part the rules.
+
+        There, one rule plus or minus anything new looks like two. But those two are mirror images
+        that never agree, or else they are correlated given the label, on modest evidence.
+        """
+        spread = (self.x.var(0) + self.unlabelled.var(0)) / 2 + 1e-12
+        moved = np.mean((self.unlabelled.mean(0) - self.x.mean(0)) ** 2 / spread)
+        if moved < SHIFTED + 1 / len(self.x) + 1 / len(self.unlabelled):
+            return False
+        first, *others = _answers(trial.unlabelled)
+        if min(np.mean(first == each) for each in others) < AGREED:
+            return True
+        supports = np.array([support(raw, self.y) for raw in trial.labelled]).T
+        related = np.triu(correlations(supports, self.y), 1).max() > RELATED
+        return bool(related and self.evidence < BEYOND_SHIFT)
+
     def _widens(self, trial: Trial) -> bool:
         """Whether the unlabelled rows spread out in more directions than one rule fewer explains.
 
@@ -163,6 +188,10 @@ class FeatureSearch:
         explained = (len(trial.rules) - 2) * self.y.max()
         echo = ECHO * (trial.growth[0] - 1) if explained else 0
         return bool(trial.growth[explained] > WIDER * max(1, spread) + echo)
+
+
+def _answers(raw: Floats) -> Ints:
+    return np.asarray(raw.argmax(2) if raw.shape[2] > 1 else raw[..., 0] > 0, int)
 
 
 def _growth(rules: list[Linear], x: Floats, y: Ints, unlabelled: Floats) -> Floats:

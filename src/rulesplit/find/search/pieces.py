@@ -9,21 +9,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
+from scipy.stats import rankdata, spearmanr
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.exact import UNEXPLAINED
 from rulesplit.find.search.folds import Folds
+from rulesplit.find.search.phrases import COVERS, EXPECTED, FOR_EACH, SHARE, surprising
 
-SHARE = 0.1  # of a class, or of a numeric target's rows, that a piece must hold
-EXPECTED, FOR_EACH = 20, 10  # exceptions that must be expected, and more for each that is seen
+WHOLE, TOLD = 0.8, 0.65  # for a view's score: most of a class, and the AUC beside its pure tail
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
     """Rows of a column that have one class, `label`, or on which it tracks a numeric target.
 
-    `how` says which rows they are: "filled", "values", "uncommon", "range" or "equal".
+    `how` says which rows they are: "filled", "values", "uncommon", "range", "equal" or "tail".
     """
 
     column: int
@@ -32,12 +32,7 @@ class Piece:
     label: int | None = None
 
     def covers(self, other: "Piece") -> bool:
-        return self.label == other.label and self.rows[other.rows].mean() >= 0.9
-
-
-def surprising(seen: Floats | float, expected: Floats | float, least: float = EXPECTED) -> Flags:
-    """Whether far fewer exceptions are `seen` than were `expected`."""
-    return np.asarray(expected >= least + FOR_EACH * seen)
+        return self.label == other.label and self.rows[other.rows].mean() >= COVERS
 
 
 def pure_pieces(
@@ -64,6 +59,30 @@ def pure_pieces(
         if fitting:  # a simpler piece is worth a twentieth of the rows
             most = max(piece.rows.sum() for piece in fitting)
             yield next(piece for piece in fitting if piece.rows.sum() >= 0.95 * most)
+
+
+def score_pieces(
+    column: int, values: Floats, named: bool, classes: Ints, folds: Folds
+) -> Iterator[Piece]:
+    """Yield the pieces of a view's score, in which any strong signal has pure tails.
+
+    So a tail counts only if it is most of its class, or if the score tells little beside it, as
+    when a mark is on some of the images.
+    """
+    if named:
+        pieces = pure_pieces(column, values, named, classes, folds)
+        yield from (p for p in pieces if p.rows[classes == p.label].mean() >= WHOLE)
+        return
+    for label, sign in (0, 1), (1, -1):
+        order = np.argsort(sign * values, kind="stable")
+        own = classes[order] == label
+        length = int(np.where(own, 1, -4 * FOR_EACH).cumsum().argmax()) + 1
+        inside, beside = own[:length], own[length:]
+        pure = surprising((~inside).sum(), length * (~own).mean())
+        if pure and inside.sum() >= SHARE * own.sum() and beside.any() and not beside.all():
+            ranks = rankdata(np.nan_to_num(sign * values[order[length:]])) / len(beside)
+            if 0.5 + ranks[~beside].mean() - ranks[beside].mean() < TOLD:
+                yield Piece(column, "tail", np.isin(np.arange(len(own)), order[:length]), label)
 
 
 def tracking_piece(column: int, values: Floats, y: Floats) -> Piece | None:

@@ -116,7 +116,9 @@ def differences(columns: list[int], survey: Survey, tolerance: float) -> list[In
     """
     validate, sample, x = survey.validate, survey.validate.sample, survey.validate.sample.x
     measured = [
-        i for i in columns if not sample.columns[i].named and len(np.unique(x[:, i])) > MANY
+        i
+        for i in columns
+        if not (sample.columns[i].named or i in sample.views) and len(np.unique(x[:, i])) > MANY
     ]
     values = pd.DataFrame(x[:2000, measured]).clip(-1e150, 1e150)  # whose squares are finite
     spread = values.cov(min_periods=MANY).to_numpy()

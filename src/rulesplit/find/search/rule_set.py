@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulesplit.arrays import Flags, Floats
+from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.find.search.boosting import Trees
 from rulesplit.find.search.linear import Linear
@@ -53,7 +53,29 @@ class Network:
         return outputs[:, None] if outputs.ndim == 1 else outputs
 
 
-Function = Trees | Smooth | Network | Linear
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The raw outputs for each code of one category: a gap, a rare value, and then the levels."""
+
+    outputs: Floats
+
+    @classmethod
+    def fit(cls, target: Target, values: Floats, design: Floats) -> "Lookup":
+        places = cls._places(values)
+        sums = np.zeros((places.max() + 2, design.shape[1]))  # the last is for any later level
+        np.add.at(sums, places, design)
+        counts = np.bincount(places, minlength=len(sums))[:, None]
+        return cls(target.start((sums + 2 * design.mean(0)) / (counts + 2)))
+
+    def __call__(self, values: Floats) -> Floats:
+        return self.outputs.take(self._places(values), axis=0, mode="clip")
+
+    @staticmethod
+    def _places(values: Floats) -> Ints:
+        return np.asarray(np.nan_to_num(values[:, 0], nan=UNSEEN - 1) - (UNSEEN - 1), int)
+
+
+Function = Trees | Smooth | Network | Linear | Lookup
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +92,7 @@ class Predictor:
         return list(dict.fromkeys(i for each in self.inputs for i in each))
 
 
-CHUNK = 20_000  # rows predicted at a time, which bounds memory
+CHUNK = 10_000  # rows predicted at a time, which bounds memory
 GUESSES = 24  # over which a category that training never saw is averaged
 
 
@@ -112,13 +134,13 @@ class RuleSet:
         prediction = self.from_inputs(member, read_inputs(x, predictor.inputs))
         if guesses:
             rows = np.any([strange for strange, _ in guesses.values()], axis=0)
-            prediction[rows] = 0
-            for guess in range(GUESSES):
-                for i, (strange, codes) in guesses.items():
-                    x[strange, i] = codes[guess]
-                prediction[rows] += (
-                    self.from_inputs(member, read_inputs(x[rows], predictor.inputs)) / GUESSES
-                )
+            tried = np.repeat(x[None, rows], GUESSES, axis=0)
+            for i, (strange, codes) in guesses.items():
+                tried[:, strange[rows], i] = codes[:, None]
+            values = read_inputs(tried.reshape(-1, x.shape[1]), predictor.inputs)
+            prediction[rows] = (
+                self.from_inputs(member, values).reshape(*tried.shape[:2], -1).mean(0)
+            )
         return prediction
 
     def unfamiliar(self, column: int, codes: Floats) -> Flags:

@@ -69,11 +69,10 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     verdict = SuspectSearch(survey, pairs, tolerance).run()
 
     progress("Looking for rules")
-    suspected = {i for each in verdict.findings for i in each.columns} - sample.kept
+    terms = {i for each in verdict.findings if each.own[1:] for i in each.own} - sample.kept
     alone = dict(_apart(verdict.findings, survey, tolerance))
-    taken = {i for model, copies in alone.items() for i in (*model.columns, *copies)}
-    free = [i for i in survey.usable if i not in taken]
-    pool = [(i,) for i in free] + [pair for pair in pairs if taken.isdisjoint(pair)]
+    free = sorted({*verdict.left, *terms})
+    pool = [(i,) for i in free] + [pair for pair in pairs if {*pair} <= {*free}]
     selector = Selector(validate, survey, tolerance)
     selection = selector.select(alone, pool, settings.wanted or MOST_RULES)
 
@@ -88,8 +87,8 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     shared = {i for rule in selection.rules if rule.sharing for i in rule.columns}
     selection.partial = [each for each in selection.partial if shared.isdisjoint(each.columns)]
 
-    if not suspected.isdisjoint(free):
-        _add_clean_model(selection, [each for each in pool if suspected.isdisjoint(each)], selector)
+    if terms:
+        _add_clean_model(selection, [each for each in pool if terms.isdisjoint(each)], selector)
 
     everything = selector.offer([*pool, *(each for model in alone for each in model.inputs)])
     normal, fallback, signal = best_on(everything, survey), None, bool(selection.rules)

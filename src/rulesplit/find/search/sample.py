@@ -1,7 +1,7 @@
 """The rows that a search works on: encoded, and divided into folds that respect their structure."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,14 @@ from rulesplit.find.search.interpolated import interpolated_rows
 from rulesplit.find.search.scores import Scorer, critical, short
 from rulesplit.find.search.structure import Rows, Structure, find_structure
 from rulesplit.find.search.targets import Classes, Target
+from rulesplit.find.search.views import Items, Viewed
 from rulesplit.seeds import derive_seed
+from rulesplit.tables.privacy import CROWD
 from rulesplit.tables.schema import Column, Name, encode
+from rulesplit.tables.sizes import FEWEST_UNLABELLED
 
 MOST_ROWS, MOST_CELLS = 10_000, 4_000_000  # more would narrow an interval, but change no verdict
 MOST_OUTPUTS = 600_000  # rows times classes
-FEWEST_UNLABELLED = 50  # rows. Fewer can show no second rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,7 @@ class Sample:
         identifiers: columns that only number the rows or groups. They may be suspects, never rules.
         marks: columns that may name groups, or may be leaks.
         kept: columns that the user vouches for.
+        views: the columns that are views of texts or images.
     """
 
     columns: list[Column]
@@ -43,10 +46,19 @@ class Sample:
     set_aside: dict[Name, str]
     seed: int
     unlabelled: Floats | None = None  # the codes of some rows that have no label
+    views: dict[int, Viewed] = field(default_factory=dict)
 
     @property
     def folds(self) -> Folds:
         return self.structure.folds
+
+    def siblings(self, column: int) -> set[int]:
+        """The other views of the same texts or images, if this column is a view."""
+        sources = {i: each.view.source for i, each in self.views.items()}
+        return {i for i, source in sources.items() if source == sources.get(column)} - {column}
+
+    def view_kind(self, column: int) -> str:
+        return self.views[column].view.kind if column in self.views else ""
 
     def shuffled(self, count: int = 2000) -> Floats:
         """Rows with each column drawn separately, which breaks the ties that confound rules."""
@@ -75,74 +87,136 @@ def draw_sample(
     target: Target,
     groups: Ints | None,
     time: pd.Series | None,
+    items: Items,
     keep: Collection[Name],
     seed: int,
 ) -> Sample:
-    """Subsample and encode the rows, and assign folds. Only constant columns are dropped here."""
-    most = min(
-        MOST_ROWS, MOST_CELLS // table.shape[1], MOST_OUTPUTS // target.design(y[:0]).shape[1]
-    )
+    """Subsample and encode the rows, assign folds, and turn texts and images into views."""
+    outputs = target.design(y[:0]).shape[1]
+    most = min(MOST_ROWS, MOST_CELLS // table.shape[1], MOST_OUTPUTS // outputs)
     rows = draw_rows(y, target, most, seed)
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(np.isnan(y)))[:most]
     rows, remarks = _without_interpolated(table, y, target, rows)
-    part, y = table.iloc[rows], y[rows]
-    given = None if groups is None else groups[rows]
-    whole = encoder.table_columns(part)
+    part, y, given = table.iloc[rows], y[rows], None if groups is None else groups[rows]
+    sources = [name for name in table if name in items.kinds]
+
+    # What is stored must be shared by a crowd of people. A few groups are sites, and not people.
+    people = None if given is None else np.unique(given, return_inverse=True)[1]
+    people = None if people is None or people.max() < 3 * CROWD else people
+
+    whole = encoder.table_columns(part.drop(columns=sources))
     exact = encode(whole, part)
-    columns = [encoder.with_common_levels(column, part, people=given) for column in whole]
+    columns = [encoder.with_common_levels(column, part, people=people) for column in whole]
     numbering = [
         encoder.identifies(*each, rows, len(table)) for each in zip(whole, exact.T, strict=True)
     ]
-    looked_at = Rows(whole, rows, exact, encode(columns, part), np.array(numbering))
+    copies = {Column(name).title: items.copies(part[name]) for name in sources}
+    looked_at = Rows(whole, rows, exact, encode(columns, part), np.array(numbering, bool), copies)
     rng = np.random.default_rng(derive_seed(seed, "folds"))
     times = None if time is None else time.iloc[rows]
     structure = find_structure(looked_at, y, target, given, times, keep, rng)
-    structure = replace(structure, seen=remarks + structure.seen)
-    folds, marks = structure.folds, structure.marks
-    scorer, design = Scorer(target, y, folds.fold, folds.group), target.design(y)
+    # Views are fitted on these folds, which therefore cannot change later.
+    settled = structure.settled or bool(sources)
+    structure = replace(structure, seen=remarks + structure.seen, settled=settled)
 
-    def worth(codes: Floats) -> float:
-        return scorer.quality(effect(codes, True, design, target, folds))
-
-    used: list[Column] = []
-    set_aside: dict[Name, str] = {}
-    codes, identifiers = [], []
-    for column, all_levels, counter in zip(columns, whole, numbering, strict=True):
-        if column.kind == "category" and column.title in structure.doubtful:
-            # Its values may be people's names, so no rule may learn them by heart.
-            identifiers.append(len(used))
-            set_aside[column.name] = "may name groups"
-            used.append(all_levels)
-            codes.append(all_levels.read(part))
-            continue
-        individual = len(all_levels.levels) > encoder.MANY and not column.parts
-        if individual:
-            column = replace(column, levels=()) if column.title in marks else column
-            column = encoder.with_best_prefix(column, part, worth)
-        if encoder.is_constant(values := column.read(part)):
-            reason = "marks the groups" if column.title in marks else "an identifier or free text"
-            reason = reason if individual else "empty" if np.isnan(values[0]) else "constant"
-            set_aside |= dict.fromkeys(column.names, reason)
-            continue
-        distinct = column.title in marks or len(np.unique(values)) > len(values) / 2
-        if counter and distinct and not individual and column.name not in keep:
-            identifiers.append(len(used))
-            ordered = effect(values, False, design, target, folds)
-            hint = f", though its order alone gives {short(scorer.score(ordered).value)}"
-            predictive = scorer.evidence(ordered) > critical()
-            set_aside[column.name] = "an identifier" + (hint if predictive else "")
-        used.append(column)
-        codes.append(values)
-    if len(used) == len(identifiers) and not structure.doubtful:
+    chooser = _Chooser(part, y, target, structure, keep)
+    for each in zip(columns, whole, numbering, strict=True):
+        chooser.add(*each)
+    for name in sources:
+        authors = copies[Column(name).title] if people is None else people
+        for viewed in items.fit(part[name], y, target, structure.folds, authors):
+            chooser.add_view(viewed)
+    used = chooser.used
+    if len(used) == len(chooser.identifiers) and not structure.doubtful:
         raise encoder.NothingToLearnError(
             "every column is constant, empty or an identifier: nothing to learn"
         )
-    kept = frozenset(i for i, column in enumerate(used) if set(column.names) & set(keep))
-    x = np.array(codes).T
-    unlabelled = encode(used, table.iloc[pool]) if len(pool) >= FEWEST_UNLABELLED else None
-    doubtful = frozenset(i for i, column in enumerate(used) if column.title in structure.doubtful)
-    roles = frozenset(identifiers), doubtful, kept
-    return Sample(used, target, x, y, structure, *roles, set_aside, seed, unlabelled)
+    # Unlabelled rows serve only rules that share columns, which are not made of views.
+    usable = len(pool) >= FEWEST_UNLABELLED and not sources
+    return Sample(
+        used,
+        target,
+        np.array(chooser.codes).T,
+        y,
+        structure,
+        identifiers=frozenset(chooser.identifiers),
+        marks=frozenset(i for i, column in enumerate(used) if column.title in structure.doubtful),
+        kept=frozenset(chooser.kept),
+        set_aside=chooser.set_aside,
+        seed=seed,
+        unlabelled=encode(used, table.iloc[pool]) if usable else None,
+        views=chooser.views,
+    )
+
+
+class _Chooser:
+    """Decides how each column is read. Only a constant one is dropped."""
+
+    def __init__(
+        self,
+        part: pd.DataFrame,
+        y: Floats,
+        target: Target,
+        structure: Structure,
+        keep: Collection[Name],
+    ) -> None:
+        self.part, self.target, self.structure, self.keep = part, target, structure, set(keep)
+        self.design = target.design(y)
+        self.scorer = Scorer(target, y, structure.folds.fold, structure.folds.group)
+        self.used: list[Column] = []
+        self.codes: list[Floats] = []
+        self.identifiers: list[int] = []
+        self.kept: list[int] = []
+        self.views: dict[int, Viewed] = {}
+        self.set_aside: dict[Name, str] = {}
+
+    def add(self, column: Column, all_levels: Column, counter: bool) -> None:
+        """`column` has only its common levels. `counter` says that it looks like an id."""
+        marks, vouched = column.title in self.structure.marks, column.name in self.keep
+        if column.kind == "category" and column.title in self.structure.doubtful:
+            # Its values may be people's names, so no rule may learn them by heart.
+            return self._use(all_levels, "may name groups")
+        individual = len(all_levels.levels) > encoder.MANY and not column.parts
+        if individual:
+            column = replace(column, levels=()) if marks else column
+            column = encoder.with_best_prefix(column, self.part, self._worth)
+        if encoder.is_constant(values := column.read(self.part)):
+            reason = "empty" if np.isnan(values[0]) else "constant"
+            if all_levels.levels[1:]:
+                reason = "marks the groups" if marks else "an identifier"
+            self.set_aside |= dict.fromkeys(column.names, reason)
+            return None
+        distinct = marks or len(np.unique(values)) > len(values) / 2
+        if not counter or not distinct or individual or vouched:
+            return self._use(column)
+        ordered = effect(values, False, self.design, self.target, self.structure.folds)
+        hint = f", though its order alone gives {short(self.scorer.score(ordered).value)}"
+        predictive = self.scorer.evidence(ordered) > critical()
+        return self._use(column, "an identifier" + (hint if predictive else ""))
+
+    def add_view(self, viewed: Viewed) -> None:
+        view, table = viewed.view, viewed.values.infer_objects().to_frame()
+        [column] = encoder.table_columns(table)
+        if view.head and view.head.levels:
+            column = replace(column, levels=view.head.levels)
+        if not encoder.is_constant(codes := column.read(table)):
+            self.views[len(self.used)] = viewed
+            self.kept += [len(self.used)] if self.keep & {view.source, *view.names} else []
+            self.used.append(column)
+            self.codes.append(codes)
+
+    def _use(self, column: Column, barred: str = "") -> None:
+        """Add a column to the search. `barred` is the reason, if no rule may read it."""
+        if barred:
+            self.identifiers.append(len(self.used))
+            self.set_aside[column.name] = barred
+        self.kept += [len(self.used)] if self.keep & {*column.names} else []
+        self.used.append(column)
+        self.codes.append(column.read(self.part))
+
+    def _worth(self, codes: Floats) -> float:
+        raw = effect(codes, True, self.design, self.target, self.structure.folds)
+        return self.scorer.quality(raw)
 
 
 def _without_interpolated(

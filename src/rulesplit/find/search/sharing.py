@@ -50,7 +50,8 @@ def shared_columns(rule: Candidate, taken: set[int], survey: Survey) -> list[int
 
     def measured(i: int) -> bool:
         codes = sample.x[:, i]
-        return is_measured(codes) and not (sample.columns[i].named or np.isnan(codes).any())
+        plain = not (sample.columns[i].named or i in sample.views)
+        return plain and is_measured(codes) and not np.isnan(codes).any()
 
     if not all(len(each) == 1 and measured(each[0]) for each in rule.inputs):
         return []

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.targets import Target
-from rulesplit.tables.summary import CROWD
+from rulesplit.tables.privacy import CROWD
 
 MOST_SQUARED, MOST_BUMPY = 6, 2  # inputs, beyond which the terms would be too many
 REACH = 4.0  # inputs are clipped at so many half-ranges, so that an outlier's square stays tame

@@ -33,6 +33,7 @@ class Rows:
         places: their positions in the table.
         exact, coarse: their codes with every level of a category, and with only the common ones.
         numbering: which columns look like the numbers or names of individuals.
+        items: for each column of texts or images, by title, numbers that copies share.
     """
 
     columns: list[Column]
@@ -40,6 +41,7 @@ class Rows:
     exact: Floats
     coarse: Floats
     numbering: Flags
+    items: dict[str, Ints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +93,10 @@ def find_structure(
         values = {column.title: codes for column, codes in each if column.name not in keep}
         named = [column.title for column in rows.columns if column.named]
         numbering = [column.title for column in compress(rows.columns, rows.numbering)]
-        whole_rows = np.c_[rows.exact[:, ~rows.numbering], one]
-        found = find_groups(values, named, numbering, whole_rows, z, design, strata, rng)
+        whole_rows = np.column_stack([rows.exact[:, ~rows.numbering], one, *rows.items.values()])
+        found = find_groups(
+            values, named, numbering, whole_rows, rows.items, z, design, strata, rng
+        )
     else:
         found = Groups(given, given, ["they were given"])
     told = f"The rows come in {found.group.max() + 1:,} groups: {'; '.join(found.seen[:2])}."
@@ -123,8 +127,6 @@ def find_structure(
 
 def _in_given_time(time: pd.Series, group: Ints | None) -> Structure:
     [column] = describe_columns(time.to_frame("time" if time.name is None else time.name))
-    if column.named:
-        raise RuleSplitError(f"the time column {column.title!r} must hold dates or numbers")
     times = column.encode(time)
     if np.isnan(times).any():
         row = time.index[np.isnan(times).argmax()]

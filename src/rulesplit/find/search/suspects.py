@@ -10,9 +10,11 @@ from scipy.stats import rankdata
 
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
+from rulesplit.encoders.views import CONTENT
 from rulesplit.find.search.dependence import ONE_FORMULA, ONE_SIGNAL, correlations, effect, support
 from rulesplit.find.search.exact import LONGER, ExactSearch, Fit
-from rulesplit.find.search.pieces import SHARE, Piece, pure_pieces, surprising, tracking_piece
+from rulesplit.find.search.phrases import SHARE, surprising
+from rulesplit.find.search.pieces import Piece, pure_pieces, score_pieces, tracking_piece
 from rulesplit.find.search.proposals import NEAR_COPY, Survey, best_on
 from rulesplit.find.search.scores import Score
 from rulesplit.find.search.targets import Classes, Number
@@ -23,6 +25,7 @@ from rulesplit.find.search.validation import Candidate, Validator
 # every table would be peeled to its core.
 STRONG_FIRST, STRONG_BEHIND = 0.5, 0.7
 TELLING, APART = 0.9, 0.8  # the AUC of a column, and the R² of a sum, with classes far apart
+DOUBT = 0.15  # the share of exceptions that must be expected in the texts with a key phrase
 MOST = 0.75  # of every class. Pieces that give so much away make an exact finding
 
 
@@ -53,12 +56,12 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The findings, each column's score alone, and the score of the `n_others` that are left."""
+    """The findings, each column's score alone, and the score of the `others` that are `left`."""
 
     findings: list[Finding]
     alone: Floats
     others: Score | None
-    n_others: int
+    left: list[int]
 
 
 class SuspectSearch:
@@ -87,26 +90,35 @@ class SuspectSearch:
     def run(self) -> Verdict:
         rest = np.argsort(-self.alone, kind="stable").tolist()
         found: list[Finding] = []
-        while new := self._exact(rest) or self._partial(rest) or self._strong(rest, bool(found)):
+        while new := (
+            self._exact(rest)
+            or self._partial(rest)
+            or self._strong_views(rest)
+            or self._strong(rest, behind=bool(found))
+        ):
             found += new
             rest = [i for i in rest if not any(i in each.columns for each in new)]
 
         findings: list[Finding] = []
         for each in found:
-            if len(each.own) == 1 and each.fit:
+            if len(each.own) == 1 and not each.kin:
                 self.alone[each.own] = each.score.value
             if not self.sample.kept.issuperset(each.own):
                 original = next((first for first in findings if self._same(first, each)), None)
                 (original.copies if original else findings).append(each)
         suspected = {i for each in findings for i in each.columns} - self.sample.kept
+        for i in [i for i in suspected if self.sample.view_kind(i) == "phrase"]:
+            # A leaking phrase shows in the text's other views too. They stay only if all are such.
+            if not {*self.survey.usable} <= {i, *self.sample.siblings(i)}:
+                suspected |= self.sample.siblings(i)
         rest = [i for i in self.survey.usable if i not in suspected]
         others = self.validate.score(model) if (model := self._model(rest)) else None
-        return Verdict(findings, self.alone, others, len(rest))
+        return Verdict(findings, self.alone, others, rest)
 
     def _exact(self, rest: list[int]) -> list[Finding]:
         """The best single column or formula, or else the core of a model on all the rest."""
         fits = [*filter(None, map(self._exact_alone, rest))]
-        usable = [i for i in rest if i in self.survey.usable]
+        usable = [i for i in rest if i in self.survey.usable and i not in self.sample.views]
         if not any(map(self.exact.unbeatable, fits)):
             fits += filter(self._one_formula, self.exact.formula_fits(usable, self.pairs))
         if not fits and (whole := self._model(usable)):
@@ -133,16 +145,20 @@ class SuspectSearch:
 
     def _partial(self, rest: list[int]) -> list[Finding]:
         """Columns with a pure piece in which a model without them expects many exceptions."""
-        pieces = [piece for i in rest for piece in self._pieces(i)]
+        sample, pieces = self.sample, [piece for i in rest for piece in self._pieces(i)]
 
         def unexpected(piece: Piece, without: Iterable[Piece]) -> bool:
             if piece.label is None or not self.classified:
                 return True
-            columns = {*rest} - {each.column for each in without} & {*self.survey.usable}
+            # The words of a text are read without its key phrases, but other views see them too.
+            seeing = {i for i in sample.siblings(piece.column) if sample.view_kind(i) != "words"}
+            columns = {*rest} - {each.column for each in without} - seeing & {*self.survey.usable}
             model = self.classified((i,) for i in self.survey.strongest(sorted(columns)))
             expected = 1 - self.classified.target.predict(model.raw[piece.rows])[:, piece.label]
             seen = (self.classified.strata[piece.rows] != piece.label).sum()
-            return bool(surprising(seen, expected.sum()))
+            # A word of a class's topic is pure too, but the other words then leave little doubt.
+            topical = sample.view_kind(piece.column) == "phrase" and expected.mean() < DOUBT
+            return bool(surprising(seen, expected.sum())) and not topical
 
         # One model without any of the columns clears most pieces. Copies must not clear each other.
         passed = [
@@ -164,15 +180,38 @@ class SuspectSearch:
         score = self.validate.score(self._model_alone(column))
         return Finding("exact" if most else "partial", ((column,),), score, pieces=pieces)
 
+    def _strong_views(self, rest: list[int]) -> list[Finding]:
+        """Views that keep up with the table's other columns. An item's own views are no rivals."""
+        chance, found = self.sample.target.chance, []
+        floor = chance + (1 - chance) * STRONG_FIRST
+        for i in (i for i in rest if i in self.sample.views and self.alone[i] > floor):
+            model = self._model_alone(i)
+            score = self.validate.score(model)
+            if (
+                score.low > floor
+                and self.validate.beats_chance(model)
+                and not self._is_subject(i, "phrase")
+            ):
+                others = self._model({*rest} - {i} - self.sample.siblings(i))
+                if not others or self.validate.keeps_up(model, others, self.tolerance):
+                    found.append(Finding("strong", model.inputs, score))
+        return found
+
+    def _is_subject(self, column: int, *also: str) -> bool:
+        """Whether it is the content of the only thing to learn from, and so should predict."""
+        alone = {*self.survey.usable} <= {column, *self.sample.siblings(column)}
+        return alone and self.sample.view_kind(column) in (*CONTENT, *also)
+
     def _strong(self, rest: list[int], behind: bool) -> list[Finding]:
         """The best column, with its family, if it keeps up with all the others."""
         validate, chance = self.validate, self.sample.target.chance
         floor = chance + (1 - chance) * (STRONG_BEHIND if behind else STRONG_FIRST)
         usable = {*self.survey.usable}
         margin = -self.tolerance if behind else self.tolerance
-        for lead in (i for i in rest if self.alone[i] > floor - 0.05):
+        own = [i for i in rest if i not in self.sample.views]
+        for lead in (i for i in own if self.alone[i] > floor - 0.05):
             related = (self.survey.likeness[lead] > ONE_SIGNAL) & self.survey.predictive
-            kin = [i for i in rest if related[i] and i != lead and {i, lead} <= usable]
+            kin = [i for i in own if related[i] and i != lead and {i, lead} <= usable]
             model = self._model_alone(lead)
             if kin:
                 model = max(model, self._model([lead, *kin]) or model, key=lambda m: m.quality)
@@ -222,6 +261,8 @@ class SuspectSearch:
         return gaps if validate.keeps_up(gaps, whole, self.tolerance) else whole
 
     def _fit_alone(self, column: int) -> Fit | None:
+        if self._is_subject(column):
+            return None
         return (self.ungrouped if column in self.sample.marks else self.exact).alone(column)
 
     def _score(self, fit: Fit) -> Score:
@@ -244,14 +285,19 @@ class SuspectSearch:
 
     def _each_piece(self, column: int) -> Iterator[Piece]:
         sample, values = self.sample, self.sample.x[:, column]
-        if column in sample.identifiers - sample.marks:
+        if column in sample.identifiers - sample.marks or sample.view_kind(column) in CONTENT:
             return
         if self.classified:
             target = self.classified.target
             assert isinstance(target, Classes)
             folds = sample.structure.firm_folds if column in sample.marks else sample.folds
             named = sample.columns[column].named or column in sample.marks
-            pieces = pure_pieces(column, values, named, self.classified.strata, folds)
+            scored = column in sample.views and sample.views[column].view.head
+            if scored and not self.exact.classes:
+                return
+            pieces = (score_pieces if scored else pure_pieces)(
+                column, values, named, self.classified.strata, folds
+            )
             yield from (each for each in pieces if target.labels[each.label or 0] is not None)
         if isinstance(sample.target, Number) and not sample.columns[column].named:
             yield from filter(None, [tracking_piece(column, values, self.y)])

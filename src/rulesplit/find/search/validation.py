@@ -11,7 +11,7 @@ from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.find.search import boosting, smooth
 from rulesplit.find.search.dependence import correlations, effect, without_trend
-from rulesplit.find.search.rule_set import Function
+from rulesplit.find.search.rule_set import Function, Lookup
 from rulesplit.find.search.sample import Sample
 from rulesplit.find.search.scores import NEARLY_EXACT, Score, Scorer, critical
 from rulesplit.find.search.targets import Target
@@ -105,6 +105,13 @@ class Validator:
             shape = next(smooth.shapes(self.sample.x[:, :0]))
             return Candidate(
                 (), raw, 0.5, partial(smooth.fit_smooth, shape, target=self.target, ridge=1e-6)
+            )
+        if len(inputs) == 1 and self.named(inputs[0]) and self.design.shape[1] > 1:
+            # Trees would need many rounds to give each of many levels a class of its own.
+            codes = read_inputs(self.sample.x, inputs)[:, 0]
+            raw = effect(codes, True, self.design, self.target, folds)
+            return Candidate(
+                inputs, raw, self.scorer.quality(raw), partial(Lookup.fit, self.target)
             )
         problem = self.design, self.target, folds.train, folds.fold
         raw, gains, rounds = boosting.cross_validate(

@@ -1,26 +1,28 @@
-"""What `rulesplit find` shows: a page with a card for each rule, and a few lines for a terminal."""
+"""The findings in words, for the report and for a terminal."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rulesplit.find.describe.cards import Card
+from rulesplit.encoders.views import CONTENT
 from rulesplit.find.describe.findings import Findings, Rule, Suspect
-from rulesplit.find.describe.next_rows import Contested
-from rulesplit.find.report.audit_page import measure, reliance_picture
-from rulesplit.find.report.pictures import rule_picture
 from rulesplit.find.search.scores import short
 from rulesplit.find.search.targets import Classes
-from rulesplit.pages.templates import render
 from rulesplit.tables.schema import Name, listing
 
 NUMBERS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")
 THROUGH = {
-    "value": "",
     "gaps": " just by whether it is missing",
     "prefix": " by how it starts",
     "order": " by the order of the rows",
+    "words": " by its words",
+    "length": " by its length",
+    "style": " by its style",
 }
-RANKED = 5  # columns that a terminal shows, beside the suspects
+VIEWS_EXPLAINED = (
+    "Texts and images are searched through views. A view such as words or border is the output of "
+    "a linear model on those alone."
+)
+RANKED, TOLD = 6, 6  # the columns, beside the suspects, and the classes that a terminal shows
 TESTED = (
     "Tested: whether one to three columns determine the target, whether part of a column gives "
     "some rows away, and whether one column does as well as all the rest."
@@ -66,7 +68,8 @@ class Digest:
         if not suspects or not suspects[0].others:
             return []
         count, score = suspects[0].n_others, short(suspects[0].others.value)
-        others = f"{count:,} columns together give" if count > 1 else "column gives"
+        noun = "views and columns" if self.findings.telling else "columns"
+        others = f"{count:,} {noun} together give" if count > 1 else "one gives"
         return [f"The other {others} {self.alone_measure} {score}."]
 
     @property
@@ -78,7 +81,7 @@ class Digest:
     @property
     def ranking(self) -> list[tuple[str, float, str]]:
         """Each column's title, its score alone, and its kind of finding if it has one."""
-        kinds = {n: s.kind for s in self.findings.suspects for n in (s.column, *s.copies)}
+        kinds = {n: s.kind for s in self.findings.suspects for n in s.names}
         return [(listing([n]), score, kinds.get(n, "")) for n, score in self.findings.ranking]
 
     @property
@@ -111,6 +114,8 @@ class Digest:
             lines.append(f"Classes with too few rows to learn, left out: {listed}.")
         if unread := [f"{listing([name])} ({why})" for name, why in findings.set_aside.items()]:
             lines.append(f"Columns that no rule may read: {', '.join(unread)}.")
+        if findings.views and not findings.on_features:
+            lines.append(VIEWS_EXPLAINED)
         for column in findings.rule_set.columns:
             if column.parts:
                 lines.append(f"The one-hot columns {column.title} are read as one category.")
@@ -140,17 +145,31 @@ class Digest:
         lines = [self.headline, *findings.structure]
         for kind, sentence, details in self.suspects:
             lines += ["", f"{kind.capitalize()}: {sentence}", *(f"  {line}" for line in details)]
+        for name, told in findings.telling.items():
+            if told:
+                listed = [f"  “{label}”: {words}" for label, words in told.items()]
+                listed[TOLD:] = (
+                    [f"  and {len(told) - TOLD} more in the report"] if listed[TOLD:] else []
+                )
+                lines += ["", f"What points to each class in `{name}`:", *listed]
         lines += ["", *self.without_suspects, *self._ranking_lines()]
-        for title, rule in zip(findings.titles, findings.described, strict=True):
-            lines += ["", f"{title}: {self.score(rule)}, from {listing(rule.columns)}"]
-            lines[-1] += " (reads a suspect)" if self.reads_suspect(rule) else ""
-            lines += [f"  {line}" for line in rule.sketch.splitlines()]
-            lines[-1] += f"   (matches the rule {rule.fidelity:.1%})"
+        for member, rule in enumerate(findings.described):
+            title, suspect = findings.titles[member], self.reads_suspect(rule)
+            lines += ["", f"{title}: {self.score(rule)}, from {findings.reads(member)}"]
+            lines[-1] += " (reads a suspect)" if suspect else ""
+            if self.sketched(member):
+                lines += [f"  {line}" for line in rule.sketch.splitlines()]
+                lines[-1] += f"   (matches the rule {rule.fidelity:.1%})"
             lines += [f"  {line}" for line in self.stand_ins(rule)]
         return "\n".join([*lines, "", *self.remarks]).replace("\n\n\n", "\n\n")
 
+    def sketched(self, member: int) -> bool:
+        """Whether a rule's sketch says anything. One on a view's score or on features does not."""
+        scored = any(view.head for view in self.findings.views_read([member]))
+        return not (scored or self.findings.on_features)
+
     def reads_suspect(self, rule: Rule) -> bool:
-        return any({s.column, *s.copies} & {*rule.columns} for s in self.findings.suspects)
+        return any({*s.names} & {*rule.columns} for s in self.findings.suspects)
 
     def _ranking_lines(self) -> list[str]:
         """The head of the ranking for a terminal, with a few suspects and a few other columns."""
@@ -173,9 +192,9 @@ class Digest:
         """Yield the first suspect of each finding."""
         told: set[Name] = set()
         for each in self.findings.suspects:
-            if each.column not in told:
+            if each.names[0] not in told:
                 yield each
-            told |= {each.column, *each.partners, *each.copies}
+            told |= {*each.names, *each.partners}
 
     def _finding(self, suspect: Suspect) -> str:
         def quoted(names: Sequence[Name], most: int = 8) -> str:
@@ -184,8 +203,13 @@ class Digest:
             return " and ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
 
         target, names = f"“{self.findings.target}”", quoted([suspect.column, *suspect.partners])
-        through, copies = THROUGH[suspect.through], suspect.copies
+        through, copies = THROUGH.get(suspect.through, ""), suspect.copies
         score = f"{self.alone_measure} {short(suspect.alone.value)}"
+        if suspect.kind == "strong" and suspect.view and suspect.through not in CONTENT:
+            return (
+                f"{names} predicts {target}{through} alone ({score}). Unless that is a true cause, "
+                "a model may learn it in place of the content."
+            )
         if suspect.kind == "strong":
             family = f", with its family ({quoted(copies, 3)})," if copies else ""
             return (
@@ -198,29 +222,3 @@ class Digest:
         else:
             text = f"{names} gives {target} away in some rows."
         return text + (f" So do{'' if copies[1:] else 'es'} {quoted(copies)}." if copies else "")
-
-
-def findings_page(
-    digest: Digest, source: str, cards: list[Card], contested: list[Contested]
-) -> str:
-    findings, target = digest.findings, digest.findings.rule_set.target
-    pictures = [rule_picture(card, target, findings.target) for card in cards]
-    intact, reliance = findings.normal_reliance or (None, ())
-    return render(
-        "find/report/findings.html",
-        digest=digest,
-        findings=findings,
-        source=source,
-        classes=isinstance(target, Classes),
-        cards=list(zip(cards, pictures, strict=True)),
-        contested=contested,
-        intact=intact,
-        reliance=reliance,
-        measure=measure(findings),
-        picture=intact and reliance_picture(findings, intact, reliance),
-        used=list(
-            dict.fromkeys(
-                name for i in findings.contenders for name in findings.described[i].columns
-            )
-        ),
-    )
