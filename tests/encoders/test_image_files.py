@@ -7,7 +7,7 @@ from PIL import Image
 
 from rulesplit.encoders.image_files import DamagedImageError, Tone, image_header, read_image
 from rulesplit.errors import RuleSplitError
-from rulesplit.tables.listings import list_folder
+from rulesplit.tables.listings import open_folder
 
 GREY = np.add.outer(np.arange(0, 192, 8), np.arange(0, 64, 2)).astype(np.uint8)  # 24 × 32
 CLEAN = Image.fromarray(GREY).convert("RGB")
@@ -90,11 +90,12 @@ def test_classes_are_found_below_the_splits(tmp_path, files, labels):
     for path in (tmp_path / name for name in files.split()):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    assert list_folder(tmp_path).rows["label"].tolist() == labels
+    found = open_folder(tmp_path).cells["label"].astype(object)
+    assert found.where(found.notna(), None).tolist() == labels
 
 
 def test_a_class_with_no_readable_image_is_named(tmp_path):
     for name in ("a/1.png", "b/1.dcm"):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).touch()
-    assert list_folder(tmp_path).notes[0].startswith("“b” is left out")
+    assert open_folder(tmp_path).notes[0].startswith("“b” is left out")

@@ -5,7 +5,7 @@ import pytest
 from rulesplit import RuleSplitClassifier, load_model
 from rulesplit.data.synthetic import ProblemDataModule
 from rulesplit.errors import RuleSplitError
-from rulesplit.find.search.hidden import _growth
+from rulesplit.find.search.hidden import SHIFT, _growth
 from rulesplit.find.search.linear import Linear, with_slack
 
 
@@ -94,3 +94,12 @@ def test_a_table_takes_unlabelled_rows_by_name_from_python_and_from_a_file(cli, 
     options = "--target", "outcome", "--unlabelled", example / "later_loans.csv", "--out", "m"
     assert cli("find", example / "loans.csv", *options)[0] == 0
     assert pd.read_csv("m/label_next.csv")["row"].min() > len(loans[1])
+
+
+def test_rows_from_another_domain_give_no_mirror_images(features):
+    x, y, *_ = features(0)
+    rng = np.random.default_rng(100)
+    topics = rng.choice([-1, 1], (600, 1)) * rng.normal(size=150) * 0.5
+    elsewhere = rng.normal(size=150) * 0.6 + topics + rng.normal(size=(600, 150))
+    model = fitted(x, y, elsewhere)
+    assert (model.n_rules_, model.evidence_[-1].objection) == (1, SHIFT)

@@ -32,7 +32,7 @@ WHOLE = RNG.choice(10**6, 60, replace=False)
             "x",
             [f"Person {i} of the first sixty" for i in range(60)],
             "text",
-            "an identifier or free text",
+            "",
         ),
         ("x", RNG.permutation(60), "number", "an identifier"),
         ("customerId", WHOLE, "number", "an identifier"),

@@ -104,14 +104,23 @@ def draw_sample(
     people = None if given is None else np.unique(given, return_inverse=True)[1]
     people = None if people is None or people.max() < 3 * CROWD else people
 
-    whole = encoder.table_columns(part.drop(columns=sources))
+    # Among other columns, texts that mostly repeat are a category too, and no copies.
+    repeating = [
+        name
+        for name in sources
+        if items.kinds[name] == "text"
+        and table.shape[1] > 1
+        and part[name].nunique() < part[name].count() / 2
+    ]
+    whole = encoder.table_columns(part.drop(columns=[n for n in sources if n not in repeating]))
     exact = encode(whole, part)
     columns = [encoder.with_common_levels(column, part, people=people) for column in whole]
     numbering = [
         encoder.identifies(*each, rows, len(table)) for each in zip(whole, exact.T, strict=True)
     ]
-    copies = {Column(name).title: items.copies(part[name]) for name in sources}
-    looked_at = Rows(whole, rows, exact, encode(columns, part), np.array(numbering, bool), copies)
+    copies = {name: items.copies(part[name]) for name in sources}
+    linked = {Column(name).title: copies[name] for name in sources if name not in repeating}
+    looked_at = Rows(whole, rows, exact, encode(columns, part), np.array(numbering, bool), linked)
     rng = np.random.default_rng(derive_seed(seed, "folds"))
     times = None if time is None else time.iloc[rows]
     structure = find_structure(looked_at, y, target, given, times, keep, rng)
@@ -123,7 +132,7 @@ def draw_sample(
     for each in zip(columns, whole, numbering, strict=True):
         chooser.add(*each)
     for name in sources:
-        authors = copies[Column(name).title] if people is None else people
+        authors = copies[name] if people is None else people
         for viewed in items.fit(part[name], y, target, structure.folds, authors):
             chooser.add_view(viewed)
     used = chooser.used
