@@ -21,7 +21,7 @@ peer() {  # PROBLEMS METHOD STEPS LAM RAMP ACTIVATION START RATE [OVERRIDE ...]
 case "${1:-}" in
   toys)
     train ours experiment=toy2d_axes,toy2d_rotated,toy2d_quadratic,toy2d_oblique,toy8d \
-      model=local_independence "${quick[@]}"
+      model=local_independence data.mix=0,0.1,0.5 "${quick[@]}"
     # The best settings that tune_methods.py found with unlabelled rows.
     peer toy2d_rotated,toy2d_axes divdis 1500 100 '[0,0]' relu dense 1e-2 model.share_weight=0
     peer toy2d_rotated,toy2d_axes ace 1500 0.1 '[0.1,0.4]' relu columns 3e-3
