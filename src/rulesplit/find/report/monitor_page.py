@@ -20,7 +20,10 @@ def headline(result: Monitoring) -> str:
         return f"No verdict on {result.n_rows:,} rows: {result.reason}."
     if not result.alarm:
         return f"No alarm: on {result.n_rows:,} rows, the rules still agree."
-    return f"Alarm: {', and '.join(f'rules {a} and {b}' for a, b in result.parted)} have parted."
+    pairs = ", ".join(f"{a} and {b}" for a, b in result.parted)
+    if result.parted[1:]:
+        return f"Alarm: these pairs of rules have parted: {pairs}."
+    return f"Alarm: rules {pairs} have parted."
 
 
 def monitoring_lines(findings: Findings, result: Monitoring) -> list[str]:
