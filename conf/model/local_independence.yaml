@@ -9,4 +9,4 @@ scarcity_weight: 0.2
 logit_weight: 0.005
 guard: 0.015
 box_weight: null  # from 0 to 1; null follows the data
-attempts: 5
+attempts: 4

@@ -142,6 +142,17 @@ def test_unlabelled_rows_without_conflict_cost_a_table_nothing(problem):
     assert worst(0) > worst(None) - 0.01 > {"toy2d_rotated": 0.97, "toy2d_quadratic": 0.96}[problem]
 
 
+@pytest.mark.parametrize("seed", [100, 106])
+def test_members_that_start_apart_do_not_trade_rules_between_classes(seed):
+    points = np.random.default_rng(100).uniform(0, 3, (6000, 2))
+    labels = points.astype(int)
+    agree = labels[:, 0] == labels[:, 1]
+    data = RowsDataModule(points[agree], labels[agree, 0], seed=seed)
+    assert [Method().build(data, attempt=n).start for n in (2, 3)] == ["columns", "apart"]
+    method = Method(steps=600, attempts=1, lam_ramp=(0, 0), start="apart")
+    assert worst_rule(fit_ensemble(method, data, seed).ensemble, points, labels) > 0.95
+
+
 def test_a_cnn_finds_the_shape_beside_the_colour():
     from sklearn.datasets import load_digits
 

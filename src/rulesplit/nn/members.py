@@ -96,6 +96,20 @@ class StackedMLP(Members):
         weights = torch.zeros(chances.shape).scatter_(1, columns, directions)
         self.w1[:, :units] = weights.view(members, units, n_features)
 
+    @torch.no_grad()
+    def lean_apart(self, relevance: Tensor, generator: torch.Generator) -> None:
+        """Turn each member's first layer towards a random direction, orthogonal to the others'.
+
+        Every class boundary of a member then tilts the same way. Otherwise each tilts by itself,
+        and members may end up trading rules between classes.
+        """
+        draws = torch.randn(len(self.w1), len(relevance), generator=generator) * relevance.float()
+        u, _, vt = torch.linalg.svd(draws, full_matrices=False)
+        directions = F.normalize(u @ vt)[:, None]
+        along = (self.w1 * directions).sum(2, keepdim=True) * directions
+        leaning = along.lerp(self.w1, 0.2)
+        self.w1.copy_(leaning * self.w1.norm() / leaning.norm())
+
     def forward(self, x: Tensor) -> Tensor:
         return self._outputs(x, *self._weights())
 

@@ -91,7 +91,7 @@ class Ensemble(ScheduledModule):
         self.decay = require_number("decay", decay)
         self.decay_share = 1.0 if wide and member is None else 0.0  # of `decay` that applies
         require_choice("activation", activation, tuple(ACTIVATIONS))
-        require_choice("start", start, ("dense", "columns"))
+        require_choice("start", start, ("dense", "columns", "apart"))
         require_choice("logits", logits, (1, 2))
         require_choice("rescale", rescale, ("auto", True, False))
         rescale = member is None if rescale == "auto" else bool(rescale)
@@ -180,7 +180,7 @@ class Ensemble(ScheduledModule):
         self.box.fit(data.x, data.slack)
         if self.wide:
             self.box.standardise(data.x)
-        if self.start == "columns" and not self.tuned:
+        if self.start != "dense" and not self.tuned:
             self._start_on_columns(data)
         self.n_labelled = data.n_labelled
         self._all_vary = bool(self.box.varies.all())
@@ -198,6 +198,8 @@ class Ensemble(ScheduledModule):
                 # The floor keeps columns in play that say nothing alone, such as those of an XOR.
                 relevance = torch.from_numpy(data.relevance) + 0.02
                 network.start_on_columns(relevance * self.box.varies + 1e-9, generator)
+                if self.start == "apart":
+                    network.lean_apart(relevance * self.box.varies, generator)
 
     def finish(self, data: RowsDataModule) -> dict[str, float]:
         """A hook for a last change to the chosen attempt. What it returns goes into the metrics."""

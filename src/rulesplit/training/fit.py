@@ -36,7 +36,7 @@ class Method:
         self,
         kind: type[Ensemble] = LocalIndependence,
         *,
-        attempts: int = 5,
+        attempts: int = 4,
         good_enough: float = 0.02,
         epochs: int | None = None,
         prepare: Callable[[Any], None] | None = None,
@@ -64,8 +64,9 @@ class Method:
     def build(self, data: RowsDataModule, seed: int = 0, attempt: int = 1) -> Ensemble:
         """An untrained ensemble for this data, with `epochs` turned into `steps`.
 
-        Later attempts have λ from their first step. Curved rules gain if the labels are fitted
-        first, but where that fails, it is mostly because the members parted too late.
+        Curved rules gain if the labels are fitted first, but an attempt that fails has mostly
+        parted too late. So from the second attempt λ has no ramp, and from the third the
+        members start apart.
         """
         settings, n_features = dict(self.for_data(data, seed).settings), data.x.shape[1]
         if self.epochs:
@@ -73,6 +74,8 @@ class Method:
         settings["shape"] = settings.get("shape") or data.shape
         if attempt > 1:
             settings["lam_ramp"] = 0, 0
+        if attempt > 2 and settings.get("start", "columns") == "columns":
+            settings["start"] = "apart"
         ensemble = self.kind(n_features=n_features, classes=data.classes, seed=seed, **settings)
         ensemble.adapt_to(data)
         if self.prepare:
