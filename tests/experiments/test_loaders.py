@@ -232,10 +232,15 @@ def test_callbacks_stop_and_save_by_validation_and_a_checkpoint_takes_images(cli
     last = load_ensemble("r/last.ckpt", streams.net)
     p = np.take_along_axis(last.predict_proba(x), y[:, None, None], 2)
     assert history["val/loss"].iloc[-1] == pytest.approx(-np.log(p).mean())
+    assert metrics("r")["stopped_at"] == 16
     assert metrics("r")["val_accuracy"]["member_1"] == np.mean(last.predict(x, 0) == y)
     [best] = Path("r/history/ensemble").rglob("*.ckpt")
     right = load_ensemble(best, streams.net).predict(x, 1) == y
     assert right.mean() == history["val/accuracy/member_2"].min()  # the default mode is `min`
+    again = "data._target_=streams.Data", "model.member={_target_: streams.net}"
+    assert "Scored on 64 rows of val_dataloader" in cli("evaluate", best, *again)[1]
+    [normal] = Path("r/history/normal").rglob("*.ckpt")
+    assert "another stage's" in cli("evaluate", normal, *again)[2]
     with pytest.raises(RuleSplitError, match=r"rows of shape \(1, 2, 2\)"):
         last.predict(x.reshape(-1, 2, 2, 1))
 
@@ -249,8 +254,8 @@ def test_validation_rows_are_held_out_and_early_stopping_survives_a_resume(cli, 
     command = "train", "experiment=arrays", "data.path=d.npz", *QUICK, stop
     assert "no validation rows" in cli(*command)[2]
     command += "data.val_share=0.2", "trainer.checkpoint_seconds=0"
-    misspelt = "callbacks.s.monitor=val_loss", "hydra.run.dir=other"
-    assert "validation gives val/loss" in cli(*command, *misspelt)[2]
+    misspelt = "callbacks.s.monitor=val_loss", "trainer.checkpoint_seconds=30"
+    assert "validation gives val/loss" in cli(*command, *misspelt)[2]  # and the folder stays free
     write = resume.write_checkpoint
 
     def write_and_terminate(path, kind, content):

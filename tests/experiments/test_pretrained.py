@@ -190,3 +190,24 @@ def test_a_fine_tuned_run_is_reported_and_evaluated_beside_its_frozen_heads(
 
 def test_fine_tuning_needs_images(cli):
     assert "finetune needs images" in cli("train", "experiment=toy2d_axes", "finetune=trunk")[2]
+
+
+@pytest.mark.parametrize("splits", [[""], ["train", "val", "test"]])
+def test_a_folder_of_images_needs_no_manifest(cli, metrics, tiny_models, splits):
+    rng = np.random.default_rng(0)
+    classes = [f"{split}/{name}" for split in splits for name in ("0", "1")]
+    for folder in (*(f"photos/{each}" for each in [*classes, "unlabelled"]), "new/1"):
+        Path(folder).mkdir(parents=True)
+        for i in range(12):
+            Image.fromarray(rng.integers(256, size=(9, 9, 3), dtype="u1")).save(f"{folder}/{i}.png")
+    encoder = f"encoder.name={tiny_models / 'timm'}"
+    status, _, err = cli("train", "experiment=manifest", "data.path=photos", encoder, *QUICK)
+    assert status == 0, err
+    assert metrics("r")["unlabelled_rows"] == (36 if "val" in splits else 12)
+    assert cli("evaluate", "r", encoder, "hydra.run.dir=same")[0] == 0
+    assert (
+        json.loads(Path("same/evaluation.json").read_text())["accuracy"] == metrics("r")["accuracy"]
+    )
+    status, _, err = cli("evaluate", "r", encoder, "data.path=new", "hydra.run.dir=e")
+    assert status == 0, err
+    assert {*pd.read_csv("e/predictions.csv")["row"]} == {f"new/1/{i}.png" for i in range(12)}

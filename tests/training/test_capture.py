@@ -77,7 +77,8 @@ class Fitting(OrthogonalGradients):
     """A user's loss that a graph can replay."""
 
     def training_step(self, batch, batch_idx):
-        return self.label_loss(self(batch.x), batch.y) * (1 + batch.lam)
+        fit = self.label_loss(self(batch.x), batch.y)
+        return fit.where(fit >= 0, float("nan")) * (1 + batch.lam)
 
 
 class Tape(TorchDispatchMode):
@@ -166,7 +167,8 @@ def test_our_steps_have_the_same_operators_and_arguments_early_and_late(name, mo
 
 def test_that_comparison_fails_for_a_loss_with_a_python_ramp(monkeypatch):
     found = obstacles(ensemble(LateRamp), monkeypatch)
-    assert (found[0], found[-1]) == ("", "a Python number or branch changes between steps, at mul")
+    assert found[0] == ""
+    assert "number or branch changes between steps, at mul (test_capture.py, line" in found[-1]
 
 
 @pytest.mark.parametrize("device", DEVICES)

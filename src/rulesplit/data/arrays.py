@@ -60,7 +60,11 @@ def _for_scoring(arrays: dict[str, Any]) -> dict[str, Any]:
     return arrays
 
 
-def file_source(file: Path) -> dict[str, str]:
-    """What a run records of the file that it read."""
-    with file.open("rb") as content:
+def file_source(path: Path) -> dict[str, str]:
+    """What a run records of the file that it read, or of the names and sizes in a folder."""
+    if path.is_dir():
+        files = sorted(filter(Path.is_file, path.rglob("*")))
+        listing = repr([(file.relative_to(path).as_posix(), file.stat().st_size) for file in files])
+        return {"data_sha256": hashlib.sha256(listing.encode()).hexdigest()}
+    with path.open("rb") as content:
         return {"data_sha256": hashlib.file_digest(content, "sha256").hexdigest()}

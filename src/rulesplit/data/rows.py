@@ -62,6 +62,8 @@ class RowsDataModule(pl.LightningDataModule):
     features: Sequence[str] = ()  # the columns' names
     encoder: Mapping[str, Any] = {}  # the name and revision of what made the rows
     reading: Mapping[str, Any] = {}  # what was learned about the files, as plain values
+    scored = ""  # which rows serve as test rows, if that needs saying
+    test_names: Sequence[Any] = ()  # of the test rows, if they are not simply numbered
     pool_places: Ints | None = None  # if `unlabelled` is a sample, its places among all such rows
     # A benchmark knows these. Only a peer that is said to be told them reads them.
     mix: float | None = None

@@ -45,6 +45,7 @@ class StreamedDataModule(RowsDataModule):
         if trained:  # one labelled loader will do for scoring
             scored = next((s for s in ("test", "val", "train") if s in self._splits), None)
             self._splits = dict.fromkeys(("train", "test"), scored) if scored else {}
+            self.scored = f"of {scored}_dataloader"
         if "train" not in self._splits:
             raise RuleSplitError(f"{type(module).__name__} needs a train_dataloader method")
         module.prepare_data()

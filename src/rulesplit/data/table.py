@@ -56,12 +56,12 @@ class TableDataModule(RowsDataModule):
         **settings: Any,
     ) -> None:
         location = Path(require_text("path", path)).expanduser()
-        file = open_table(location, [] if target is None else [str(target)], Hints(**hints or {}))
+        file = self.open(location, [] if target is None else [str(target)], Hints(**hints or {}))
         named = self.usual_roles(
             file, {"target": target, "split": split, "rules": rules, "groups": groups}
         )
         named["rules"] = named["rules"] or named["target"]
-        source = file_source(location) if location.is_file() else {}
+        source = file_source(location) if location.exists() else {}
         new = trained if trained and not (source and trained.source == source) else None
         if new:
             ignore, named["split"] = None, named["split"] if named["split"] in file.cells else None
@@ -88,7 +88,7 @@ class TableDataModule(RowsDataModule):
             "classes": trained and trained.classes,
         }
         super().__init__(x[train], plain_labels(y[train]), seed=seed, **settings)
-        self.source = source
+        self.source, self.test_names = source, table.index[test].tolist()
 
     def _split(
         self, table: pd.DataFrame, roles: Roles, inputs: pd.DataFrame, share: float, seed: int
@@ -136,6 +136,9 @@ class TableDataModule(RowsDataModule):
             names = table.loc[test, groups].map(as_text).astype(str).to_numpy()
             scoring["test_groups"] = [", ".join(map("{}={}".format, groups, r)) for r in names]
         return scoring
+
+    def open(self, path: Path, expected: list[str], hints: Hints) -> TableFile:
+        return open_table(path, expected, hints)
 
     def usual_roles(self, file: TableFile, roles: dict[str, Any]) -> dict[str, Any]:
         """The columns for `target`, `split`, `rules` and `groups`."""

@@ -152,6 +152,9 @@ class EnsembleRun(Generic[Data]):
             "objectives": fitted.objectives,
             "chosen": fitted.chosen,
             "steps": ensemble.steps,
+            "stopped_at": ensemble.steps_done
+            if ensemble.steps_done < ensemble.total_steps
+            else None,
             "train_cpu_seconds": fitted.cpu_seconds,
             **fitted.seen,
             **explained,

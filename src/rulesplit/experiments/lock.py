@@ -53,12 +53,17 @@ def is_finished(folder: Path, config: dict[str, Any]) -> bool:
         if any(path.name != _LOCK and not path.match(PARTIAL) for path in folder.glob("*")):
             raise RuleSplitError(f"{folder} holds other files; choose a new or empty folder")
         return False
-    if (folder / CONFIG).exists() and first_format(folder) == FORMAT:  # or see `settings_for`
+    if _holds_work(folder) and first_format(folder) == FORMAT:  # or see `settings_for`
         _refuse(folder, changed_settings(read_config(folder), config), "settings")
     if not (folder / METRICS).exists():
         return False
     _refuse(folder, changed_code(folder, config), "code")
     return True
+
+
+def _holds_work(folder: Path) -> bool:
+    """Whether it has weights or results. A run that failed before any leaves nothing to protect."""
+    return (folder / METRICS).exists() or any(folder.rglob("*.ckpt"))
 
 
 def changed_code(folder: Path, config: dict[str, Any]) -> str:
@@ -100,6 +105,8 @@ def locked(
         write_atomically(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
         if inputs:
             write_atomically(folder / INPUTS, yaml.safe_dump(inputs))
+        else:
+            (folder / INPUTS).unlink(missing_ok=True)
         yield devices
         if (folder / METRICS).exists():
             shutil.rmtree(folder / PROGRESS, ignore_errors=True)
@@ -109,7 +116,7 @@ def locked(
 
 def require_same_inputs(folder: Path, inputs: dict[str, str]) -> None:
     """Refuse checksums other than those that the run in `folder` began with."""
-    if (folder / INPUTS).exists():
+    if (folder / INPUTS).exists() and _holds_work(folder):
         stored = read_yaml(folder / INPUTS)
         if stored.keys() & inputs.keys():  # format 2 summed a user's loaders in another way
             _refuse(folder, changed_settings(stored, inputs), "input files")

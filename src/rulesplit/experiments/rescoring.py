@@ -5,6 +5,7 @@ Classes and encoders come from the command line alone. The folder gives weights 
 
 import json
 import sys
+from collections.abc import Sequence
 from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
@@ -26,12 +27,14 @@ from rulesplit.experiments.folder import Run
 from rulesplit.experiments.report.summaries import remarks, scores_text
 from rulesplit.experiments.settings import decisive
 from rulesplit.files import csv_text, refuse_existing, write_folder
+from rulesplit.training.answers import MEAN
 from rulesplit.training.checkpoint import read_checkpoint, restore_ensemble
 from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.finetuning import FineTuning
 from rulesplit.training.runtime import Runtime
 
 FORMAT = 1
+NEVER_IMPORTED = "a name in a folder is never imported"
 SCORES, PREDICTIONS = "evaluation.json", "predictions.csv"
 
 
@@ -52,6 +55,9 @@ def rescore(place: Path, overrides: list[str]) -> str:
         members = place if place.is_file() else run.folder / run_files.CHECKPOINT
         ensemble = _load(members, settings, typed, data)
         normal = _load(run.folder / run_files.NORMAL_CHECKPOINT, settings, typed, data)
+        if ensemble.n_members != sum(name.startswith("member_") for name in metrics["accuracy"]):
+            raise RuleSplitError(f"{members} does not hold the run's members, but another stage's")
+        names = data.test_names
         if ensemble.tuned:
             data = FineTuning().pixels(data, runtime.device)
         test = answer(data, "test", normal, ensemble, runtime.device)
@@ -59,17 +65,18 @@ def rescore(place: Path, overrides: list[str]) -> str:
     if test is None:
         raise RuleSplitError("the data has no test rows to score")
     scores = {"format": FORMAT, "rows": len(test.labels)} | scores_on_rules(test, data, ensemble)
-    table = csv_text(_predictions(test, data))
+    table = csv_text(_predictions(test, data, names))
     write_folder(out, {SCORES: json.dumps(scores, indent=2) + "\n", PREDICTIONS: table}, False)
     written = f"Scores: {out / SCORES}", f"Predictions: {out / PREDICTIONS}"
-    return "\n".join([scores_text(scores), *remarks(scores), "", *written])
+    scored = f"Scored on {len(test.labels):,} rows {data.scored}".strip() + "."
+    return "\n".join([scored, scores_text(scores), *remarks(scores), "", *written])
 
 
 def _run_around(place: Path) -> Run:
     folders = place.absolute().parents if place.is_file() else [place]
     folder = next(filter(run_files.is_run, folders), None)
     if folder is None:
-        raise RuleSplitError(f"{place} is no run folder, and no checkpoint in one")
+        raise RuleSplitError(f"{place} is no run folder; a checkpoint must be inside its run's")
     if not (folder / run_files.METRICS).exists():
         raise RuleSplitError(f"the run in {folder} has not finished")
     if not (run := run_files.read_run(folder)).has_members:
@@ -94,7 +101,8 @@ def _settings(run: Run, overrides: list[str], typed: set[str]) -> tuple[Config, 
     wanted = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     OmegaConf.set_struct(wanted, False)
     if OmegaConf.is_missing(wanted.data, "_target_"):
-        raise RuleSplitError("give data._target_ again: a name in a folder is never imported")
+        member = " and model.member" if run.config["model"].get("member") else ""
+        raise RuleSplitError(f"give data._target_{member} again: {NEVER_IMPORTED}")
     if wanted.data._target_ == run.config["data"]["_target_"]:
         for key, value in _plain_data_settings(run).items():
             if f"data.{key}" not in typed:
@@ -141,26 +149,26 @@ def _load(path: Path, settings: Config, typed: set[str], data: RowsDataModule) -
     saved, method = read_checkpoint(path, "ensemble"), build_method(settings["model"], typed)
     member = method.settings.get("member")
     if saved.get("custom_member") and member is None:
-        raise RuleSplitError("give model.member again: a name in a folder is never imported")
+        raise RuleSplitError(f"give model.member again: {NEVER_IMPORTED}")
     if tuned := saved.get("architecture", {}).get("tuned"):
         tuned["encoder"] = dict(data.encoder)
     if saved.get("custom_forward"):
         if not method.kind.__module__.startswith("rulesplit."):
             return method.kind.load_from_checkpoint(path, member=member, weights_only=True).eval()
-        raise RuleSplitError("give model._target_ again: a name in a folder is never imported")
+        raise RuleSplitError(f"give model._target_ again: {NEVER_IMPORTED}")
     try:
         return restore_ensemble(saved, member if saved.get("custom_member") else None)
     except RuntimeError as error:
         raise RuleSplitError(f"the weights in {path} do not fit this kind of member") from error
 
 
-def _predictions(test: Scored, data: RowsDataModule) -> pd.DataFrame:
+def _predictions(test: Scored, data: RowsDataModule, names: Sequence[Any]) -> pd.DataFrame:
     """A row for each test row: the true labels, and each network's answer with its probability."""
 
     def spelled(values: Any) -> Any:
         return np.array(data.classes)[values] if data.classes else values
 
-    table: dict[str, Any] = {"row": np.arange(1, len(test.labels) + 1)}
+    table: dict[str, Any] = {"row": names or np.arange(1, len(test.labels) + 1)}
     table |= {f"true {rule}": spelled(y) for rule, y in zip(data.rules, test.labels.T, strict=True)}
     if test.groups is not None:
         table["group"] = test.groups
@@ -169,4 +177,4 @@ def _predictions(test: Scored, data: RowsDataModule) -> pd.DataFrame:
         table[name] = spelled(answers)
         if data.classes:
             table[f"{name} probability"] = sure[:, index].max(1).round(6)
-    return pd.DataFrame(table)
+    return pd.DataFrame(table | {MEAN: spelled(test.members.mean)})

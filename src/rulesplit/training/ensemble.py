@@ -366,7 +366,9 @@ class Ensemble(ScheduledModule):
         flat = 1 in (len(given), len(self.shape)) and math.prod(given) == self.n_features
         if not given or not (flat or given == self.shape):
             wanted = f"{self.n_features} columns" if len(self.shape) == 1 else f"shape {self.shape}"
-            raise RuleSplitError(f"expected rows of {wanted}, got shape {tuple(rows.shape)}")
+            raise RuleSplitError(
+                f"expected a batch of rows of {wanted}, got an array of shape {tuple(rows.shape)}"
+            )
         if not len(rows):
             return np.empty((0, self.n_members))
         parts = self._shaped(rows).split(min(CHUNK, self._most_rows))

@@ -87,11 +87,14 @@ class Method:
         except RuleSplitError:
             raise
         except (RuntimeError, TypeError, ValueError, IndexError) as error:
-            rows = f"{n_features} columns"
+            rows, advice = f"{n_features} columns", ""
             if len(ensemble.shape) > 1:
-                rows = f"shape {ensemble.shape}, which model.shape=[-1] would flatten"
+                rows, advice = (
+                    f"shape {ensemble.shape}",
+                    "; if it takes flat rows, set model.shape=[-1]",
+                )
             raise RuleSplitError(
-                f"the member cannot be differentiated on rows of {rows}: {error}"
+                f"the member cannot be differentiated on rows of {rows}: {error}{advice}"
             ) from error
         if not any(weights.requires_grad for weights in ensemble.parameters()):
             raise RuleSplitError("the member has no weights to train")

@@ -146,6 +146,7 @@ class Runtime:
             unknown = self.device == "cuda" and not module.is_built_in
             with repeatable_operators(unknown and self.flags.get("deterministic") is None):
                 trainer.fit(module, datamodule=data, ckpt_path=saved)
+            module.steps_done = trainer.global_step
             if trainer.received_sigterm or (saver and saver.terminated):  # after the last step
                 raise SIGTERMException
         except SIGTERMException:

@@ -38,6 +38,7 @@ class ScheduledModule(pl.LightningModule):
     """
 
     remedy = "a lower learning_rate"
+    steps_done = 0  # fewer than `total_steps` after training, if a callback stopped it
 
     def __init__(
         self, steps: int, learning_rate: float, schedule: str, optimizer: str | MakeOptimizer

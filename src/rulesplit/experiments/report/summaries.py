@@ -121,6 +121,8 @@ def remarks(metrics: dict[str, Any]) -> list[str]:
         lines.append(f"AUC is {auc['ensemble']:.3f}; the normal model has {auc['normal']:.3f}.")
     if "members" in metrics:
         lines.append(f"The members are {metrics['members']}.")
+    if metrics.get("stopped_at"):
+        lines.append(f"A callback stopped their training early, at step {metrics['stopped_at']:,}.")
     if frozen := metrics.get("frozen", {}).get("recovery"):
         listed = ", ".join(f"{value or 0:.3f} on {rule}" for rule, value in frozen.items())
         lines.append(f"On frozen features, their heads had {listed}.")
