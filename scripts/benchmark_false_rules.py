@@ -2,7 +2,7 @@
 
 Beside it stands what a user would otherwise do: cross-validate gradient boosting on random folds,
 and believe an AUC that is over two standard errors above chance. Exits with status 1 if more than
-5% of the tables get a rule.
+1% of the tables get a rule.
 """
 
 import argparse
@@ -63,6 +63,20 @@ def oversampled(rng: np.random.Generator) -> Table:
     return pd.DataFrame(values[picks]).add_prefix("answer"), rare[picks]
 
 
+def interpolated(rng: np.random.Generator) -> Table:
+    """SMOTE: new rows of the rare class, between a real one and one of its five nearest."""
+    rows, width = rng.integers(300, 1500), rng.integers(4, 20)
+    x = rng.normal(size=(rows, width)) * 10 ** rng.uniform(0, rng.choice([0, 2]), width)
+    rare = np.arange(rows) < rng.uniform(0.05, 0.25) * rows
+    count, own = int(rng.uniform(0.3, 1) * ((~rare).sum() - rare.sum())), x[rare]
+    near = ((own[:, None] - own) ** 2).sum(2).argsort()[:, 1:6]
+    first = rng.integers(len(own), size=count)
+    second = near[first, rng.integers(5, size=count)]
+    made = own[first] + rng.random((count, 1)) * (own[second] - own[first])
+    table = pd.DataFrame(np.vstack([x, made]).round(rng.integers(3, 7))).add_prefix("number")
+    return table, np.r_[rare, [True] * count]
+
+
 def boosting_is_fooled(table: pd.DataFrame, y: np.ndarray) -> bool:
     table = table.apply(lambda cells: cells.astype(int) if cells.dtype.kind == "M" else cells)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -74,9 +88,11 @@ def boosting_is_fooled(table: pd.DataFrame, y: np.ndarray) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
-    seeds, each, worst = parser.parse_args().seeds, 25, 0
-    kinds = plain, grouped, ordered, oversampled
-    print(f"| Seed | {' | '.join(kind.__name__ for kind in kinds)} |\n" + "|---" * 5 + "|")
+    parser.add_argument("--each", type=int, default=20, help="tables of each kind and seed")
+    options = parser.parse_args()
+    seeds, each, total = options.seeds, options.each, 0
+    kinds = plain, grouped, ordered, oversampled, interpolated
+    print(f"| Seed | {' | '.join(kind.__name__ for kind in kinds)} |\n" + "|---" * 6 + "|")
     for seed in seeds:
         counts = np.zeros((len(kinds), 2), int)
         for k, kind in enumerate(kinds):
@@ -91,8 +107,10 @@ def main() -> None:
             f"| {seed} | {' | '.join(f'{ours} ({theirs})' for ours, theirs in counts)} |",
             flush=True,
         )
-        worst = max(worst, counts[:, 0].sum())
-    sys.exit("a target was missed" if worst > 0.05 * each * len(kinds) else 0)
+        total += counts[:, 0].sum()
+    tables = each * len(kinds) * len(seeds)
+    print(f"{total} of {tables} tables get a rule")
+    sys.exit("a target was missed" if total >= 0.01 * tables else 0)
 
 
 if __name__ == "__main__":

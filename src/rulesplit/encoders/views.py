@@ -12,7 +12,7 @@ import pandas as pd
 from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders import released
 from rulesplit.encoders.image_files import DamagedImageError, Tone
-from rulesplit.encoders.measures import measure_image, measure_text, written
+from rulesplit.encoders.measures import measure_image, measure_text
 from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.errors import RuleSplitError
 from rulesplit.tables.schema import Name
@@ -68,7 +68,8 @@ class View:
         kind: one of `VIEWS`; "features"; "embedding", which has a column for each of an encoder's
             features; or "released", for the columns that a model of format 3 reads.
         phrases: the key phrases that a "phrase" view looks for, and that a "words" view leaves out.
-        vocabulary, idf: the words and word pairs of a "words" view, and their weights.
+        vocabulary, idf: the words and word pairs of a "words" view, and their weights. For a
+            "phrase" view, the whole phrase around each of its keys.
         encoder: the encoder's name, revision and settings.
         tone: how deep and transparent images are read. Texts have none.
     """
@@ -116,13 +117,13 @@ class ItemReader:
     def tone(self, cells: pd.Series) -> Tone:
         """The tone of a column of images, which is learned when it is first seen."""
         if cells.name not in self.tones:
-            self.tones[cells.name] = Tone.of(_existing(cells))
+            self.tones[cells.name] = Tone.of(existing_files(cells))
         return self.tones[cells.name]
 
     def measured(self, cells: pd.Series, tone: Tone | None) -> list[dict[str, Any] | None]:
         """Each item's measures. A missing text is empty. A missing or damaged image has none."""
         if tone:
-            _existing(cells)
+            existing_files(cells)
         return [self._measure(None if pd.isna(item) else item, tone) for item in cells]
 
     def damaged(self, cells: pd.Series, tone: Tone) -> Flags:
@@ -158,8 +159,9 @@ class ItemReader:
         if view.kind == "released":
             return released.columns(items_of(cells), view.vocabulary, view.tone)[list(view.names)]
         if view.kind == "phrase":
+            named = list(zip(view.phrases, view.vocabulary, strict=True))
             values: Any = [
-                next((written(each) for each in view.phrases if f" {each} " in text), NO_PHRASE)
+                next((name for each, name in named if f" {each} " in text), NO_PHRASE)
                 for text in self.tokens(cells)
             ]
         elif view.head or view.encoder:
@@ -197,7 +199,8 @@ def count_words(tokens: list[str], vocabulary: Sequence[str] | None = None) -> t
     return counter.fit_transform(tokens), counter.get_feature_names_out()
 
 
-def _existing(cells: pd.Series) -> list[Path]:
+def existing_files(cells: pd.Series) -> list[Path]:
+    """The paths in a column of images. One that leads to no file is an error."""
     paths = cells.dropna()
     if absent := [(row, path) for row, path in paths.items() if not path.is_file()]:
         (row, path), more = absent[0], f", and {len(absent) - 1:,} more" if absent[1:] else ""

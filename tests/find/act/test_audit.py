@@ -65,7 +65,9 @@ def test_a_model_with_its_classes_swapped_gets_no_reassuring_figure(ward_model, 
 
 def test_our_own_ordinary_model_is_audited_in_the_same_way(ward_model):
     intact, (ward, true) = ward_model.findings_.normal_reliance
-    assert (intact.value > 0.93, ward.share > 0.6, true.share < 0.25) == (True, True, True)
+    assert (intact.value > 0.93, ward.share > 0.6) == (True, True)
+    # With a, b and c shuffled, the Bayes classifier falls from .955 to .818.
+    assert true.share == pytest.approx((0.955 - 0.818) / 0.455, abs=0.06)
 
 
 @pytest.mark.parametrize(

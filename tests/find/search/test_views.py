@@ -86,6 +86,24 @@ def test_a_repeated_sentence_that_fixes_the_label_is_not_hidden_as_a_group(find,
     assert ("reason", "exact") in found(model)
 
 
+@pytest.mark.parametrize(("share", "kind"), [(1, "exact"), (0.4, "partial")])
+def test_the_gaps_of_a_text_are_one_finding(find, noise, rng, share, kind):
+    y = rng.random(600) < 0.5
+    texts = np.where(y & (rng.random(600) < share), sentences(rng, 600), None)
+    model = find(noise(600).assign(complaint=texts), y)
+    assert [(s.column, s.kind, s.through) for s in model.suspects_] == [("complaint", kind, "gaps")]
+    assert [rule.columns for rule in model.findings_.described] == [("complaint",)]
+
+
+def test_a_key_phrase_is_recognised_without_the_words_around_it(find, rng):
+    y = np.arange(200) % 2 == 0
+    texts = np.where(y, "Dear team, thanks great order ", "Dear team, awful order ") + sentences(
+        rng, 200
+    )
+    model = find(pd.DataFrame({"text": texts}), y)
+    assert model.predict(["thanks great", "awful"]).tolist() == [True, False]
+
+
 def test_rows_that_differ_in_a_text_are_no_repeats(find, rng):
     table = pd.DataFrame({"flag": rng.random(400) < 0.5, "text": sentences(rng, 400)})
     assert find(table, table.flag ^ (rng.random(400) < 0.2)).structure_ == []

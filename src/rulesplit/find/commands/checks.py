@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from rulesplit.encoders.image_files import Tone
+from rulesplit.encoders.views import existing_files
 from rulesplit.files import csv_text
 from rulesplit.find.commands.inputs import note, open_given, say
 from rulesplit.find.describe.findings import Findings
@@ -129,6 +130,8 @@ def _overlap(checks: Checks, options: Namespace, train: pd.DataFrame, schema: Sc
     else:
         file = open_given(options, list(map(str, train.columns)), options.test)
         test = file.read(schema)
+        for name in (name for name, kind in schema.kinds.items() if kind == "image"):
+            existing_files(test[name])
         checks.notes += [f"{options.test.name}: {line}" for line in file.notes]
     overlap = find_overlap(train, test, schema, train.columns[-1] if options.groups else None)
     matches, shared = overlap.matches, overlap.matches["test_row"].nunique()

@@ -11,11 +11,12 @@ from rulesplit.encoders.views import CONTENT, NO_PHRASE
 from rulesplit.find.describe.findings import Suspect
 from rulesplit.find.describe.imitation import imitate
 from rulesplit.find.describe.sketch import Condition, input_columns
+from rulesplit.find.search.case import Finding
 from rulesplit.find.search.exact import Fit
 from rulesplit.find.search.formulas import WeightedSum
 from rulesplit.find.search.pieces import Piece
 from rulesplit.find.search.sample import Sample
-from rulesplit.find.search.suspects import Finding, Verdict
+from rulesplit.find.search.suspects import Verdict
 from rulesplit.find.search.targets import Classes
 from rulesplit.tables.schema import Column, Name
 

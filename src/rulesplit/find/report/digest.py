@@ -18,6 +18,11 @@ THROUGH = {
     "length": " by its length",
     "style": " by its style",
 }
+PERFECT = 0.95  # of the way from chance
+SPREAD = (
+    "Columns that are no suspects predict almost perfectly together. A leak can be spread over "
+    "more than three columns."
+)
 VIEWS_EXPLAINED = (
     "Texts and images are searched through views. A view such as words or border is the output of "
     "a linear model on those alone."
@@ -87,7 +92,11 @@ class Digest:
     @property
     def limits(self) -> list[str]:
         """What was tested, and what was not. No report gives an all-clear."""
-        return [TESTED, UNTESTED] if self.findings.ranking else []
+        findings, chance = self.findings, self.findings.rule_set.target.chance
+        clean = (r for r in findings.described if r.columns[3:] and not self.reads_suspect(r))
+        best = max((rule.score.value for rule in clean if rule.score), default=chance)
+        perfect = best > chance + (1 - chance) * PERFECT and not findings.on_features
+        return [TESTED, UNTESTED, *([SPREAD] if perfect else [])] if findings.ranking else []
 
     @property
     def remarks(self) -> list[str]:

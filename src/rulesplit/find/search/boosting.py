@@ -5,7 +5,7 @@ operations, and stopping when the held-out loss does, costs a fraction of a libr
 trees are plain arrays, so a saved rule needs no pickle, and predicts with NumPy alone.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -18,7 +18,9 @@ from rulesplit.tables.privacy import CROWD
 CUTS = 32  # quantiles of the rows, and as many of the distinct values, which resolve a long tail
 RATE, FINAL_RATE = 0.4, 0.15  # quick while searching, and smoother for the rules that are kept
 MOST_ROUNDS, PATIENCE = 80, 5
-SPLIT_CELLS = 30_000  # splits are chosen on a sample of this size; leaves are set on all rows
+# Splits are chosen on a sample of so many cells, and rows. Leaves are set on all rows.
+SPLIT_CELLS, SPLIT_ROWS = 30_000, (1000, 2500)
+HALF_FLOAT = 2.0**27  # half of the digits of a float
 PRIOR = 2.0  # added to the weight of a leaf, which shrinks small ones
 
 
@@ -150,7 +152,7 @@ def _boost(
     bins = np.array([each.bins for each in inputs]) + (sizes.cumsum() - sizes)[:, None]
     named = np.array([each.named for each in inputs])
     levels = min(len(inputs) + 1, int(np.clip(np.log2(rows / 150), 3, 5)))
-    drawn, offset = max(SPLIT_CELLS // len(inputs), 1000), np.arange(sets)[:, None]
+    drawn, offset = np.clip(SPLIT_CELLS // len(inputs), *SPLIT_ROWS), np.arange(sets)[:, None]
 
     raw = np.repeat(target.start(train @ design / train.sum(1)[:, None])[:, None], rows, 1)
     yield _Step(raw, np.zeros(0, int), np.zeros(0), np.zeros(0, bool), np.zeros(0))
@@ -186,12 +188,12 @@ def _split(
     """
     sets, total, each = len(sums), sizes.sum(), np.arange(len(sums))
     owner = np.repeat(np.arange(len(sizes)), sizes)
-    values = np.broadcast_to(
-        sums.transpose(2, 0, 1)[:, :, None], (sums.shape[2], sets, *bins.shape)
-    )
+    packed, unpack = _pack(sums, len(sizes))
+    values = np.broadcast_to(packed[:, :, None], (len(packed), sets, *bins.shape))
     values = values.reshape(len(values), -1).T
     cell = bins + total * each[:, None, None]
-    root = _totals(cell.ravel(), values, sets * total).reshape(-1, sets, total)
+    counts = _totals(cell.ravel(), values, sets * total)
+    root = unpack(counts.reshape(-1, sets, total))
 
     # Categories are put in order of their slope. Even in noise that gains, so they pay for it.
     place = np.arange(total) - (sizes.cumsum() - sizes)[owner]
@@ -204,13 +206,16 @@ def _split(
     node, rank = np.repeat(each[:, None], bins.shape[1], 1), order.argsort(1)
     before, found = _worth(root[..., : sizes[0]].sum(2)), []
     for level in range(levels):
-        cell = bins + total * node[:, None]
-        counts = _totals(cell.ravel(), values, (sets << level) * total) if level else root
-        counts = counts.reshape(len(root), sets, -1, total)
+        if level:
+            counts = _totals(
+                (bins + total * node[:, None]).ravel(), values, (sets << level) * total
+            )
+        counts = counts.reshape(len(packed), sets, -1, total)
         left = np.stack([counts[:, i].take(order[i], 2) for i in each], 1).cumsum(3)
         whole = left[..., sizes[0] - 1, None].copy()
         left -= whole * owner  # the bins of every input add up to the whole node
-        worth = _worth(left).sum(1) + _worth(whole - left).sum(1)
+        left = unpack(left)
+        worth = (_worth(left) + _worth(unpack(whole) - left)).sum(1)
         best = (worth - price).argmax(1)
         right = rank > best[:, None]
         node = 2 * node + np.take_along_axis(right, bins[owner[best]], 1)
@@ -220,9 +225,33 @@ def _split(
     return chosen, gains, sides
 
 
+def _pack(sums: Floats, repeats: int) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """Put each two channels of `sums` in one float, which halves the cost of a histogram.
+
+    Both are rounded to whole numbers, so small that `repeats` times their total is still exact.
+    Return them as (pairs, sets, rows), and the function that undoes this for any sum over rows.
+
+    >>> packed, unpack = _pack(np.array([[[1.0, -0.5], [2.0, 0.25]]]), 1)
+    >>> unpack(packed.sum(2)).round(5).tolist()
+    [[3.0], [-0.25]]
+    """
+    channels = np.moveaxis(sums, 2, 0)
+    unit = np.abs(channels).sum(2).max() * repeats / (HALF_FLOAT / 4) + 1e-300
+    whole = np.rint(channels / unit)
+
+    def unpack(totals: Floats) -> Floats:
+        both = np.empty((2 * len(totals), *totals.shape[1:]))
+        np.rint(totals / HALF_FLOAT, out=both[::2])
+        np.subtract(totals, both[::2] * HALF_FLOAT, out=both[1::2])
+        both *= unit
+        return both
+
+    return whole[::2] * HALF_FLOAT + whole[1::2], unpack
+
+
 def _worth(sums: Floats) -> Floats:
     """The gain of a Newton step, from the sums of Hessians (first) and gradients (the rest)."""
-    return np.asarray((sums[1:] ** 2).sum(0) / (sums[0] + PRIOR))
+    return np.asarray(np.einsum("c...,c...->...", sums[1:], sums[1:]) / (sums[0] + PRIOR))
 
 
 def _totals(cells: Ints, values: Floats, count: int) -> Floats:

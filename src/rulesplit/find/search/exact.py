@@ -1,4 +1,4 @@
-"""Exact findings: one to three columns that all but determine the target."""
+"""Exact fits: models by which one to three columns all but determine the target."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

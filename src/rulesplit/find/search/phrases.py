@@ -19,33 +19,35 @@ def surprising(seen: Floats | float, expected: Floats | float, least: float = EX
 
 def key_phrases(
     tokens: list[str], counts: Any, words: Any, classes: Ints
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Up to three key phrases for each class; and those together with their copies.
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Up to three keys for each class, with the whole phrase around each; and all their copies.
 
     `counts` says which of the `words` each text has.
 
     >>> from rulesplit.encoders.views import count_words
     >>> texts = [" it is sent from my phone ", " it is fine "] * 50
     >>> key_phrases(texts, *count_words(texts), np.tile([0, 1], 50))[0]
-    ('it is sent from my phone', 'it is fine')
+    {'from': 'it is sent from my phone', 'fine': 'it is fine'}
     """
     sizes, counts = np.bincount(classes), counts.tocsc()
     within = np.asarray(counts.T @ np.eye(len(sizes))[classes]).T
-    chosen, hidden = [], []
+    chosen, hidden = {}, []
     for label, own in enumerate(within):
         total, left = within.sum(0), classes == label
         pure = surprising(total - own, total * (1 - sizes[label] / len(classes)))
         places = np.flatnonzero(pure & (own >= SHARE * sizes[label]))
         has = counts[:, places].toarray() > 0
         for _ in range(EACH_CLASS if len(places) else 0):
-            best = int((has[left].sum(0) - (total - own)[places]).argmax())
+            gains = has[left].sum(0) - (total - own)[places]
+            best = int((gains - np.array([" " in word for word in words[places]]) / 2).argmax())
             rows = has[:, best]
             if rows[left].sum() < SHARE * sizes[label]:
                 break
-            chosen.append(_longest(words[places[best]], [tokens[i] for i in np.flatnonzero(rows)]))
-            hidden += [chosen[-1], *words[places[has[rows].mean(0) >= COVERS]]]
+            key = words[places[best]]
+            chosen[key] = _longest(key, [tokens[i] for i in np.flatnonzero(rows)])
+            hidden += [chosen[key], *words[places[has[rows].mean(0) >= COVERS]]]
             left = left & ~rows
-    return tuple(chosen), tuple(dict.fromkeys(hidden))
+    return chosen, tuple(dict.fromkeys(hidden))
 
 
 def _longest(phrase: str, texts: list[str]) -> str:

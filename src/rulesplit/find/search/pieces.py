@@ -1,4 +1,4 @@
-"""Partial findings: pieces of a column that give away some rows, or one class.
+"""Pieces of a column that may give away some rows, or one class.
 
 A piece is where a column is filled in, has certain values, or has any but its commonest value.
 Thresholds are left out on purpose, because a strong true cause has pure tails too.
@@ -6,6 +6,7 @@ Thresholds are left out on purpose, because a strong true cause has pure tails t
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,17 @@ def score_pieces(
             ranks = rankdata(np.nan_to_num(sign * values[order[length:]])) / len(beside)
             if 0.5 + ranks[~beside].mean() - ranks[beside].mean() < TOLD:
                 yield Piece(column, "tail", np.isin(np.arange(len(own)), order[:length]), label)
+
+
+def gaps_like(pieces: list[Piece], column: int, values: Floats) -> Piece | None:
+    """A column's gaps, or its filled cells, if they are about the same rows as one of `pieces`."""
+    gaps = np.isnan(values)
+    if gaps.any() and all(piece.column != column for piece in pieces):
+        for piece, rows in product(pieces, (gaps, ~gaps)):
+            own = Piece(column, "filled", rows, piece.label)
+            if piece.label is not None and piece.covers(own) and own.covers(piece):
+                return own
+    return None
 
 
 def tracking_piece(column: int, values: Floats, y: Floats) -> Piece | None:

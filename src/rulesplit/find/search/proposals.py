@@ -202,6 +202,7 @@ def shared_out(
             for each, bins in free.items()
         }
         options = sorted(free, key=lambda each: -promise[each])[:3]
+        options = [each for each in options if promise[each] >= promise[options[0]] - tolerance / 3]
         grown = [validate([*(hand.inputs if hand else ()), each]) for each in options]
         chosen = max(grown, key=lambda each: each.quality)
         if hand and chosen.quality <= hand.quality:

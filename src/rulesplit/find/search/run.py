@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rulesplit.encoders.tables import Input
+from rulesplit.find.search.case import Finding
 from rulesplit.find.search.clusters import by_clusters
 from rulesplit.find.search.proposals import Survey, best_on, differences, fewest
 from rulesplit.find.search.sample import Sample
@@ -21,7 +22,7 @@ from rulesplit.find.search.sharing import (
     shared_columns,
     train_together,
 )
-from rulesplit.find.search.suspects import Finding, SuspectSearch, Verdict
+from rulesplit.find.search.suspects import Verdict, find_suspects
 from rulesplit.find.search.targets import Classes
 from rulesplit.find.search.validation import Candidate, Validator
 from rulesplit.tables.schema import Name
@@ -66,7 +67,7 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
     survey = Survey.of(validate)
     progress("Looking for leaks")
     pairs = differences(survey.usable, survey, tolerance)
-    verdict = SuspectSearch(survey, pairs, tolerance).run()
+    verdict = find_suspects(survey, pairs, tolerance)
 
     progress("Looking for rules")
     terms = {i for each in verdict.findings if each.own[1:] for i in each.own} - sample.kept

@@ -53,9 +53,12 @@ class Sample:
         return self.structure.folds
 
     def siblings(self, column: int) -> set[int]:
-        """The other views of the same texts or images, if this column is a view."""
-        sources = {i: each.view.source for i, each in self.views.items()}
-        return {i for i, source in sources.items() if source == sources.get(column)} - {column}
+        """The other columns that are made from the same texts or images, if there are any."""
+        sources = [
+            self.views[i].view.source if i in self.views else each.name
+            for i, each in enumerate(self.columns)
+        ]
+        return {i for i, source in enumerate(sources) if source == sources[column]} - {column}
 
     def view_kind(self, column: int) -> str:
         return self.views[column].view.kind if column in self.views else ""
@@ -104,15 +107,11 @@ def draw_sample(
     people = None if given is None else np.unique(given, return_inverse=True)[1]
     people = None if people is None or people.max() < 3 * CROWD else people
 
-    # Among other columns, texts that mostly repeat are a category too, and no copies.
-    repeating = [
-        name
-        for name in sources
-        if items.kinds[name] == "text"
-        and table.shape[1] > 1
-        and part[name].nunique() < part[name].count() / 2
-    ]
-    whole = encoder.table_columns(part.drop(columns=[n for n in sources if n not in repeating]))
+    # Among other columns, a text is a category too if it mostly repeats, or for its gaps.
+    texts = [name for name in sources if items.kinds[name] == "text" and table.shape[1] > 1]
+    repeating = [name for name in texts if part[name].nunique() < part[name].count() / 2]
+    also = [name for name in texts if name in repeating or part[name].hasnans]
+    whole = encoder.table_columns(part.drop(columns=[n for n in sources if n not in also]))
     exact = encode(whole, part)
     columns = [encoder.with_common_levels(column, part, people=people) for column in whole]
     numbering = [
@@ -130,7 +129,7 @@ def draw_sample(
 
     chooser = _Chooser(part, y, target, structure, keep)
     for each in zip(columns, whole, numbering, strict=True):
-        chooser.add(*each)
+        chooser.add(*each, text=each[0].name in texts)
     for name in sources:
         authors = copies[name] if people is None else people
         for viewed in items.fit(part[name], y, target, structure.folds, authors):
@@ -179,14 +178,14 @@ class _Chooser:
         self.views: dict[int, Viewed] = {}
         self.set_aside: dict[Name, str] = {}
 
-    def add(self, column: Column, all_levels: Column, counter: bool) -> None:
+    def add(self, column: Column, all_levels: Column, counter: bool, text: bool) -> None:
         """`column` has only its common levels. `counter` says that it looks like an id."""
         marks, vouched = column.title in self.structure.marks, column.name in self.keep
         if column.kind == "category" and column.title in self.structure.doubtful:
             # Its values may be people's names, so no rule may learn them by heart.
             return self._use(all_levels, "may name groups")
         individual = len(all_levels.levels) > encoder.MANY and not column.parts
-        if individual:
+        if individual and not text:
             column = replace(column, levels=()) if marks else column
             column = encoder.with_best_prefix(column, self.part, self._worth)
         if encoder.is_constant(values := column.read(self.part)):

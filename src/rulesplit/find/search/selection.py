@@ -14,6 +14,7 @@ from rulesplit.find.search.scores import NEARLY_EXACT
 from rulesplit.find.search.validation import Candidate, Validator
 
 MOST_RULES, MOST_PARTIAL = 12, 3
+WEAKER_RUNGS = 2  # that are sought below the rules
 LESS_ACCURATE = "a rule is less accurate than the best model"
 SLACK = 0.1  # of the tolerance: what a rule gives up in order to be shorter
 
@@ -64,7 +65,7 @@ class Selector:
             rungs.append(candidate)
             if not self.validate.keeps_up(candidate, best, self.tolerance):
                 weaker += 1
-            if weaker == MOST_PARTIAL or len(rungs) == max(most, MOST_RULES):
+            if weaker == WEAKER_RUNGS or len(rungs) == max(most, MOST_RULES):
                 break
         rungs = self._repacked(rungs, best, most - len(found.rules), found) or rungs
         # The best model without suspects is listed, even if it reads the same signal as one.
@@ -202,4 +203,4 @@ class Selector:
                 break  # too few columns are left for another
         for rule in rules:
             inputs = self._without(inputs, rule, Selection())
-        return rules and [*rules, *islice(self._ladder(inputs, found), MOST_PARTIAL)]
+        return rules and [*rules, *islice(self._ladder(inputs, found), WEAKER_RUNGS - 1)]

@@ -85,7 +85,8 @@ class Items:
             telling = _telling_words(counts, words, design, target)
             if isinstance(target, Classes):
                 phrases, hidden = key_phrases(tokens, counts, words, target.strata(y))
-                views["phrase"] = replace(views["phrase"], phrases=phrases)
+                whole = tuple(map(written, phrases.values()))
+                views["phrase"] = replace(views["phrase"], phrases=(*phrases,), vocabulary=whole)
                 views["words"] = replace(views["words"], phrases=hidden)
                 if hidden:
                     counts, words = _common_words(reader.tokens(cells, hidden), people)
@@ -96,7 +97,9 @@ class Items:
             views["features"] = replace(views["features"], encoder=settings)
 
         for what, view in views.items():
-            if what in ("thumbnail", *FEATURES) or view.vocabulary or view.encoder:
+            if what in ("thumbnail", *FEATURES) or (
+                what in CONTENT and (view.vocabulary or view.encoder)
+            ):
                 viewed = _with_head(view, reader.numbers(view, cells), design, target, folds)
                 yield replace(viewed, telling=telling) if view.vocabulary else viewed
             elif what not in CONTENT:
