@@ -15,6 +15,7 @@ validation:
   anchors: warn
 
 markdown_extensions:
+  - pycon  # shows the docstrings' examples as code
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:
@@ -35,11 +36,12 @@ plugins:
             show_bases: false
             merge_init_into_class: true
             separate_signature: true
+            docstring_section_style: list
             members_order: source
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
 
 nav:
-  - index.md
+  - Home: index.md
   - For researchers:
       - reproduce.md
       - own.md
