@@ -15,7 +15,6 @@ validation:
   anchors: warn
 
 markdown_extensions:
-  - pycon  # shows the docstrings' examples as code
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:

@@ -26,9 +26,10 @@ Integers = NDArray[np.int64]
 def render_sprites(latents_classes: ArrayLike) -> NDArray[np.uint8]:
     """Rows of (colour, shape, scale, orientation, x, y) indices (n, 6) -> 0/1 images (n, 64, 64).
 
-    >>> images = render_sprites([[0, 0, 5, 0, 0, 0]])  # the largest square, top left
-    >>> images.shape, int(images.sum())
-    ((1, 64, 64), 400)
+    Examples:
+        >>> images = render_sprites([[0, 0, 5, 0, 0, 0]])  # the largest square, top left
+        >>> images.shape, int(images.sum())
+        ((1, 64, 64), 400)
     """
     return np.unpackbits(render_bits(_require_classes(latents_classes))).reshape(-1, SIDE, SIDE)
 

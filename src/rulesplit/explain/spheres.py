@@ -27,11 +27,12 @@ class GrowingSpheres:
     `predict` maps rows like those of `reference`, an array or a DataFrame, to labels. Distance is
     in the reference data's standard deviations. docs/explanations.md describes the settings.
 
-    >>> rooms = pd.DataFrame({"rooms": range(1, 11), "age": range(0, 100, 10)})
-    >>> GrowingSpheres(lambda rows: rows["rooms"] > 6, rooms).explain(rooms.iloc[[2]])
-    Row 2: False -> True
-    feature from to move
-      rooms    3  7   +4
+    Examples:
+        >>> rooms = pd.DataFrame({"rooms": range(1, 11), "age": range(0, 100, 10)})
+        >>> GrowingSpheres(lambda rows: rows["rooms"] > 6, rooms).explain(rooms.iloc[[2]])
+        Row 2: False -> True
+        feature from to move
+          rooms    3  7   +4
     """
 
     def __init__(

@@ -47,8 +47,9 @@ class Ensemble(ScheduledModule):
     With `tuned`, the members are heads on a pretrained image model. It holds the `encoder`'s
     settings, the architecture of the `heads`, and whether each has one of its `copies`.
 
-    >>> Ensemble(n_features=8, n_members=3)(torch.zeros(5, 8)).shape
-    torch.Size([3, 5])
+    Examples:
+        >>> Ensemble(n_features=8, n_members=3)(torch.zeros(5, 8)).shape
+        torch.Size([3, 5])
     """
 
     spread: Tensor | None

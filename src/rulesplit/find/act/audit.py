@@ -70,14 +70,15 @@ def audit(
         model: a fitted `RuleSplitClassifier` or `RuleSplitRegressor`.
         X, y: labelled rows that `predict` was not trained on.
 
-    >>> from rulesplit import RuleSplitClassifier
-    >>> dose = np.random.default_rng(0).uniform(0, 10, 400)
-    >>> X = pd.DataFrame({"dose": dose, "ward": np.where(dose > 5, "east", "west")})
-    >>> model = RuleSplitClassifier(random_state=0).fit(X, dose > 5)
-    >>> new = X.assign(dose=dose.round(2) + 0.005)
-    >>> found = audit(lambda rows: rows["ward"] == "east", model, new, dose > 5).table
-    >>> sorted(zip(found["columns"], found["reliance"].round(1)))
-    [(('dose',), 0.0), (('ward',), 1.0)]
+    Examples:
+        >>> from rulesplit import RuleSplitClassifier
+        >>> dose = np.random.default_rng(0).uniform(0, 10, 400)
+        >>> X = pd.DataFrame({"dose": dose, "ward": np.where(dose > 5, "east", "west")})
+        >>> model = RuleSplitClassifier(random_state=0).fit(X, dose > 5)
+        >>> new = X.assign(dose=dose.round(2) + 0.005)
+        >>> found = audit(lambda rows: rows["ward"] == "east", model, new, dose > 5).table
+        >>> sorted(zip(found["columns"], found["reliance"].round(1)))
+        [(('dose',), 0.0), (('ward',), 1.0)]
     """
     if not callable(predict):
         raise RuleSplitError("predict must be a function, such as my_model.predict")
