@@ -1,7 +1,8 @@
 """`rulesplit find` with its defaults, on images and texts that are written to disk.
 
 Usage: python scripts/benchmark_items.py [CASES [SEEDS]], with commas. The collections are those of
-docs/pretrained.md, named by RULESPLIT_CIFAR and so on. Each line is one case and seed.
+docs/pretrained.md, named by RULESPLIT_CIFAR and so on. The tables of `PAIRS` lie beside
+RULESPLIT_SENTENCES. Each line is one case and seed.
 """
 
 import contextlib
@@ -21,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from rulesplit import load_model
 from rulesplit.cli import main as command
 from rulesplit.data import benchmarks
+from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.files import revived
 
 THREE = {"photos": ("ship", "deer", "truck"), "figures": (7, 8, 1)}
@@ -36,6 +38,11 @@ CASES = {  # the benchmark, its mix rate, how often its shortcut holds, and othe
     "reviews_no_shortcut": ("reviews", 0.5, 0.5, {}),
     "mix_0": ("dominoes", 0, 1, {}),
     "reviews_mix_0": ("reviews", 0, 1, {}),
+}
+PAIRS = {  # a labelled table, its target and its text, and a table to give as unlabelled
+    "imdb": ("imdb", "Sentiment", "Text", "imdb_revised"),
+    "new_intents": ("banking", "label", "text", "banking_new"),
+    "other_domain": ("sms", "label", "text", "banking_same"),
 }
 
 
@@ -100,7 +107,9 @@ def find(name: str, seed: int, unlabelled: bool):
 def planted(case: str, seed: int) -> str:
     name = "reviews" if case == "word" else "dominoes"
     written(name, 0.5, 0.5, {}, seed, PLANTED[case])
-    return ", ".join(f"{s.column} {s.alone.value:.2f}" for s in find(name, seed, False).suspects_)
+    return ", ".join(
+        f"{s.names[0]} {s.kind} {s.alone.value:.2f}" for s in find(name, seed, False).suspects_
+    )
 
 
 def hidden(case: str, seed: int) -> str:
@@ -108,7 +117,12 @@ def hidden(case: str, seed: int) -> str:
     if model.n_rules_ < 2:
         return f"{model.n_rules_} rule"
     (test, truth), (pool, known) = splits["test"], splits["unlabelled"]
-    features = {split: model.findings_.items.table(items) for split, (items, _) in splits.items()}
+    [view] = model.findings_.views
+    encoder = Pretrained(**view.encoder, tone=view.tone)
+    features = {
+        split: encoder.encode(list(map(Path, items)) if view.tone else items)
+        for split, (items, _) in splits.items()
+    }
 
     def logistic(split: str, rule: int) -> np.ndarray:
         fit = LogisticRegressionCV(Cs=np.logspace(-3, 0, 4), cv=3, max_iter=300)
@@ -136,10 +150,26 @@ def hidden(case: str, seed: int) -> str:
     return f"{model.n_rules_} rules; {figures} from {len(sheet)} labels"
 
 
+def paired(case: str, seed: int) -> str:
+    """The number of rules, and their accuracy on the unlabelled texts if those have labels."""
+    (first, target, text, second), folder = (
+        PAIRS[case],
+        Path(os.environ["RULESPLIT_SENTENCES"]).parent,
+    )
+    options = "--target", target, "--text", text, "--unlabelled", folder / f"{second}.csv"
+    run("find", folder / f"{first}.csv", *options, "--seed", seed, "--out", "found")
+    model, new = load_model("found"), pd.read_csv(folder / f"{second}.csv")
+    if target not in new:
+        return f"{model.n_rules_} rules"
+    accuracy = (model.predict_rules(new) == new[[target]].to_numpy()).mean(0).round(3)
+    return f"{model.n_rules_} rules; accuracy {accuracy.tolist()}"
+
+
 if __name__ == "__main__":
-    cases = sys.argv[1].split(",") if sys.argv[1:] else [*PLANTED, *CASES]
+    cases = sys.argv[1].split(",") if sys.argv[1:] else [*PLANTED, *CASES, *PAIRS]
     seeds = sys.argv[2].split(",") if sys.argv[2:] else range(5)
     for case, seed in [(case, int(seed)) for case in cases for seed in seeds]:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            result = (planted if case in PLANTED else hidden)(case, seed)
+            measure = planted if case in PLANTED else paired if case in PAIRS else hidden
+            result = measure(case, seed)
         print(f"{case}, seed {seed}: {result}", flush=True)

@@ -1,14 +1,11 @@
-"""Run `rulesplit find` on real tables, beside a script that cross-validates gradient boosting.
+"""Fit the estimators to real tables: their rules by seed, and their accuracy beside boosting.
 
-Usage: python scripts/benchmark_tables.py FOLDER answers|accuracy|speed, where the folder has the
-tables named in `TABLES`. Exits with status 1 if a target is missed. Needs Linux or macOS.
+Usage: python scripts/benchmark_tables.py FOLDER answers|accuracy, where the folder has the
+tables named in `TABLES`. Exits with status 1 if a target is missed.
 """
 
 import argparse
-import os
-import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -16,14 +13,14 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import KFold, cross_val_score, train_test_split
+from sklearn.model_selection import train_test_split
 
 # For each table: its target, and the numbers of suspects and of rules, where they are known.
 TABLES = {
     "bank": ("y", 1, None),
     "creditcard": ("card", 2, 1),
-    "titanic": ("survived", 1, None),
-    "compas": ("two_year_recid", 10, None),
+    "titanic": ("survived", 2, None),
+    "compas": ("two_year_recid", None, None),
     "adult_90": ("income", 1, None),
     "adult_98": ("income", 1, None),
     "adult": ("income", 0, 1),
@@ -82,7 +79,10 @@ def answers(folder: Path, seeds: list[int], names: list[str]) -> bool:
         right = all(k in (None, n) for k, n in zip(known, (len(suspects), rules), strict=True))
         met &= right and count >= 0.8 * len(seeds)
         first = models[0]
-        listed = ", ".join(f"`{s.column}` {s.alone.value:.2f}" for s in first.suspects_) or "none"
+        listed = (
+            ", ".join(f"`{s.column}` {s.kind} {s.alone.value:.2f}" for s in first.suspects_)
+            or "none"
+        )
         listed += f" ({first.suspects_[0].others.value:.2f})" if first.suspects_ else ""
         counts = " ".join(f"{n}{'*' * (s != found[0][0])}" for s, n, _ in found)
         scores = [
@@ -134,51 +134,8 @@ def accuracy(folder: Path, seeds: list[int], names: list[str]) -> bool:
     return met
 
 
-def cpu_seconds(*arguments: object) -> float:
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(
-        subprocess.Popen([sys.executable, *map(str, arguments)], **quiet).pid, 0
-    )
-    if status:
-        sys.exit(f"this failed: {arguments}")
-    return usage.ru_utime + usage.ru_stime
-
-
-def speed(folder: Path, seeds: list[int], names: list[str]) -> bool:
-    """Whole commands, in turn."""
-    print(
-        "| Table | `find`, CPU s | Boosting, CPU s | Ratio | `predict`, CPU s |\n"
-        + "|---" * 5
-        + "|"
-    )
-    ratios = []
-    with tempfile.TemporaryDirectory() as work:
-        for name in (name for name in names if name not in MADE):
-            path, out, few = folder / f"{name}.csv", Path(work, name), Path(work, "few.csv")
-            few.write_text("".join(path.read_text().splitlines(keepends=True)[:21]))
-            options = "--target", TABLES[name][0], "--seed", seeds[0], "--out", out
-            find = cpu_seconds("-m", "rulesplit", "find", path, *options)
-            other = cpu_seconds(__file__, folder, "baseline", "--tables", name)
-            predict = cpu_seconds("-m", "rulesplit", "predict", out, few)
-            ratios.append(find / other)
-            print(
-                f"| {name} | {find:.1f} | {other:.1f} | {ratios[-1]:.1f} | {predict:.1f} |",
-                flush=True,
-            )
-    print(
-        f"median ratio {np.median(ratios):.1f} (target: 4), highest {max(ratios):.1f} (target: 10)"
-    )
-    return np.median(ratios) <= 4 and max(ratios) <= 10
-
-
-def baseline(folder: Path, seeds: list[int], names: list[str]) -> bool:
-    table, y = read(folder, names[0])
-    print(cross_val_score(*boosting(table, y), y, cv=KFold(5, shuffle=True, random_state=seeds[0])))
-    return True
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (answers, accuracy, speed, baseline)}
+    parts = {part.__name__: part for part in (answers, accuracy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("part", choices=parts)

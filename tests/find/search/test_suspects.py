@@ -61,6 +61,14 @@ def test_a_leak_is_named_and_kept_apart(find, honest, rng, make, through, sketch
     assert suspect.others.value == pytest.approx(0.86, abs=0.03)
 
 
+def test_a_rule_on_gaps_takes_a_rare_or_new_value_as_filled_in(find, honest, rng):
+    table, y = honest
+    table = table.assign(boat=np.where(y, rng.zipf(2, 1500).astype(str) + "b", None))
+    model = find(table, y).select(1)
+    assert model.predict(table).tolist() == y.tolist()
+    assert model.predict_proba(table.assign(boat="raft"))[:, 1].min() > 0.95
+
+
 def test_a_row_number_that_gives_the_label_away_is_a_suspect_but_no_rule(find, honest):
     table, y = honest
     model = find(table.assign(entry=np.argsort(y).argsort()), y)

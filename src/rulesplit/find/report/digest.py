@@ -74,8 +74,8 @@ class Digest:
             return []
         count, score = suspects[0].n_others, short(suspects[0].others.value)
         noun = "views and columns" if self.findings.telling else "columns"
-        others = f"{count:,} {noun} together give" if count > 1 else "one gives"
-        return [f"The other {others} {self.alone_measure} {score}."]
+        others = f"The other {count:,} {noun} together give" if count > 1 else "What is left gives"
+        return [f"{others} {self.alone_measure} {score}."]
 
     @property
     def alone_measure(self) -> str:

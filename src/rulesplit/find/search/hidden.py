@@ -11,12 +11,10 @@ from scipy.optimize import linear_sum_assignment
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.conflict import CONVINCING, conflict_evidence, principal_components
-from rulesplit.find.search.dependence import correlations, support
 from rulesplit.find.search.linear import Linear, with_slack
 from rulesplit.find.search.scores import critical
 from rulesplit.tables.sizes import FEWEST_UNLABELLED
 
-PUSH = (4.5, 12), (0.12, 1.12)  # the scarcity weight rises with the evidence of conflict
 FOLDS, MOST_RULES = 3, 4
 SLACK_AXES = 64
 WIDER = 1.15  # times the variance, by which a new rule's direction must grow on the unlabelled rows
@@ -25,8 +23,7 @@ ONE_RULE = "one of these only copies or blends the others"
 SHIFT = "the unlabelled rows differ as a whole, which is enough to part these"
 SHIFTED = 0.02  # the mean squared shift of the standardised features, beyond what chance gives
 AGREED = 1 / 3  # of the unlabelled rows, under which two rules are mirror images
-RELATED = 0.3  # the correlation of two rules, given the label
-BEYOND_SHIFT = 3 * CONVINCING  # the evidence of conflict that such rules need
+BEYOND_SHIFT = 5.0  # the evidence of conflict that is needed where the rows are shifted
 NO_FIT = "one of these does not predict the labels"
 
 
@@ -138,9 +135,6 @@ class FeatureSearch:
         x, y, pool = self.x[labelled], self.y[labelled], self.unlabelled[unlabelled]
         data = RowsDataModule(x, y, seed=self.seed, unlabelled=pool)
         method = Method(n_members=size, wide=True, steps=400, learning_rate=0.03, attempts=attempts)
-        # The tests of a further rule assume these settings. With `train`'s, blends pass for rules.
-        push = float(np.interp(self.evidence, *PUSH))
-        method = method.changed(scarcity_weight=push, scarcity_ramp=(0.2, 0.5), logit_weight=0)
         method = method if size > 1 else method.normal()
         ensemble = fit_ensemble(method, data, self.seed, Runtime(self.device)).ensemble.double()
 
@@ -163,19 +157,16 @@ class FeatureSearch:
     def _only_shifted(self, trial: Trial) -> bool:
         """Whether the unlabelled rows come from elsewhere, and that alone may part the rules.
 
-        There, one rule plus or minus anything new looks like two. But those two are mirror images
-        that never agree, or else they are correlated given the label, on modest evidence.
+        There, one rule plus or minus anything new looks like two. But a shift gives only modest
+        evidence of conflict, unless it is so large that the two are mirror images.
         """
         spread = (self.x.var(0) + self.unlabelled.var(0)) / 2 + 1e-12
         moved = np.mean((self.unlabelled.mean(0) - self.x.mean(0)) ** 2 / spread)
         if moved < SHIFTED + 1 / len(self.x) + 1 / len(self.unlabelled):
             return False
         first, *others = _answers(trial.unlabelled)
-        if min(np.mean(first == each) for each in others) < AGREED:
-            return True
-        supports = np.array([support(raw, self.y) for raw in trial.labelled]).T
-        related = np.triu(correlations(supports, self.y), 1).max() > RELATED
-        return bool(related and self.evidence < BEYOND_SHIFT)
+        mirrored = min(np.mean(first == each) for each in others) < AGREED
+        return bool(mirrored or self.evidence < BEYOND_SHIFT)
 
     def _widens(self, trial: Trial) -> bool:
         """Whether the unlabelled rows spread out in more directions than one rule fewer explains.

@@ -91,6 +91,11 @@ class Predictor:
     def columns(self) -> list[int]:
         return list(dict.fromkeys(i for each in self.inputs for i in each))
 
+    @property
+    def valued(self) -> set[int]:
+        """The columns of which it reads more than the gaps."""
+        return {i for each in self.inputs if each != each[:1] * 2 for i in each}
+
 
 CHUNK = 10_000  # rows predicted at a time, which bounds memory
 GUESSES = 24  # over which a category that training never saw is averaged
@@ -129,6 +134,8 @@ class RuleSet:
             summary, strange = self.summaries[i], self.unfamiliar(i, x[:, i])
             if not self.columns[i].named:
                 x[strange, i] = summary.median
+            elif i not in predictor.valued:  # any value, known or not, is no gap
+                continue
             elif strange.any():
                 guesses[i] = strange, summary.draw(GUESSES, np.random.default_rng(i))
         prediction = self.from_inputs(member, read_inputs(x, predictor.inputs))
@@ -166,9 +173,7 @@ class RuleSet:
         places: Mapping[int, int] = {old: new for new, old in enumerate(kept)}
         predictors = [self.predictors[member] for member in members]
         columns, summaries = [self.columns[i] for i in kept], [self.summaries[i] for i in kept]
-        valued = {
-            i for each in predictors for one in each.inputs if one != one[:1] * 2 for i in one
-        }
+        valued = {i for each in predictors for i in each.valued}
         for old in set(kept) - valued:  # only their gaps are read
             if columns[places[old]].kind == "category":
                 columns[places[old]] = replace(self.columns[old], levels=(), prefix=None)
