@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from benchmark_tables import boosting, cpu_seconds, read
+from benchmark_cost import cpu_seconds
+from benchmark_tables import boosting, read
 from scipy.stats import chi2_contingency, ks_2samp, mannwhitneyu
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
