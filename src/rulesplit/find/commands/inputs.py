@@ -51,7 +51,7 @@ def read_rows(
     views = model.findings.views_read(members)
     reader = ItemReader(device_or_cpu("auto") if any(view.encoder for view in views) else "cpu")
     tones = {view.source: view.tone for view in views if view.tone}
-    table = without_damaged(table, tones, reader, file.notes, len(inputs.fields) == 1)
+    table = without_damaged(table, tones, reader, file.notes, len(model.findings.names) == 1)
     table = reader.with_views(table, views)
     for line in file.notes:
         note(line)

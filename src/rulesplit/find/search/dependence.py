@@ -23,8 +23,7 @@ def effect(
     values: Floats, named: bool, design: Floats, target: Target, folds: Folds | None = None
 ) -> Floats:
     """Target-encode one column's categories or quantile bins; out-of-fold if `folds` is given."""
-    most = max(SLICES, 2 * design.shape[1])
-    bins = slices(values, named, int(np.clip(len(values) / 25, 2, most)))
+    bins = slices(values, named, int(np.clip(len(values) / 25, 2, SLICES)))
     raw, everything = np.empty_like(design), np.ones((1, len(design)), bool)
     for i, train in enumerate(folds.train if folds else everything):
         sums = np.array([np.bincount(bins, column * train) for column in design.T]).T

@@ -48,10 +48,11 @@ class ExactSearch:
     def formulas(self) -> Formulas:
         return Formulas(self.validate.sample, self.y)
 
-    def cost(self, fit: Fit) -> tuple[float, bool]:
-        """The shortest fit is best, unless a longer is far closer. An equation wins a tie."""
+    def cost(self, fit: Fit) -> tuple[float, bool, int]:
+        """The shortest fit is best, unless a longer is far closer. Ties go to a plain equation."""
+        factors = sum(abs(weight) != 1 for weight in fit.formula.weights) if fit.formula else 0
         linear = fit.formula and fit.formula.linear
-        return max(fit.error, self.floor) * LONGER ** len(fit.inputs), not linear
+        return max(fit.error, self.floor) * LONGER ** len(fit.inputs), not linear, factors
 
     def unbeatable(self, fit: Fit) -> bool:
         """Whether no formula could be chosen over this single column."""
@@ -118,6 +119,10 @@ class ExactSearch:
         if not self.classes:  # noise of a fixed size scrambles the ranks of small values
             held_out = min(held_out, max(error, held_out / RANKS_SLACK))
         formula = replace(formula, linear=not self.classes and error <= self.bound)
+        if formula.linear:  # which scores better than the tree's steps in a small table
+            ranks = np.sort(self.validate.design[:, 0])
+            own = np.interp(formula.answer(values), np.sort(self.y), ranks)[:, None]
+            fit = replace(fit, raw=np.where(np.isnan(own), fit.raw, own))
         return replace(fit, error=held_out, formula=formula)
 
     def _fitted_error(self, formula: WeightedSum) -> float:

@@ -89,14 +89,14 @@ class PartialTest:
         sample, values = self.case.sample, self.case.sample.x[:, column]
         if column in sample.identifiers - sample.marks or sample.view_kind(column) in CONTENT:
             return
+        scored = column in sample.views and sample.views[column].view.head
+        if scored and not self.case.classes:
+            return
         if self.classified:
             target = self.classified.target
             assert isinstance(target, Classes)
             folds = sample.structure.firm_folds if column in sample.marks else sample.folds
             named = sample.columns[column].named or column in sample.marks
-            scored = column in sample.views and sample.views[column].view.head
-            if scored and not self.case.classes:
-                return
             pieces = (score_pieces if scored else pure_pieces)(
                 column, values, named, self.classified.strata, folds
             )
