@@ -6,8 +6,6 @@ from functools import cached_property
 from math import comb, log
 
 import numpy as np
-from sklearn.metrics import mutual_info_score
-from sklearn.tree import DecisionTreeRegressor
 
 from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders.tables import Input, read_inputs
@@ -90,6 +88,8 @@ class ExactSearch:
 
     def stepwise(self, inputs: tuple[Input, ...], values: Floats) -> Fit:
         """Cross-validate a deep tree on one variable. It can learn a threshold or a lookup."""
+        from sklearn.tree import DecisionTreeRegressor  # slow to import, and seldom needed
+
         validate, folds = self.validate, self.validate.sample.folds
         distance = values - np.nanmedian(values)
         unit = np.nanmedian(np.abs(distance[distance != 0])) if np.nanmax(abs(distance)) else 1
@@ -170,6 +170,8 @@ class ExactSearch:
         """
         if fit.error > self.bound or not self.classes:
             return fit.error <= self.bound
+        from sklearn.metrics import mutual_info_score
+
         rows, size = len(fit.raw), len(fit.inputs)
         answers = self.validate.target.predict(fit.raw).argmax(1)
         description = log(comb(self.x.shape[1], size)) + size * log(rows)

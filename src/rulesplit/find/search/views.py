@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, issparse
 from scipy.stats import rankdata, zscore
-from sklearn.covariance import ledoit_wolf
-from sklearn.linear_model import Ridge
 
 from rulesplit.arrays import Floats, Ints
 from rulesplit.encoders.copies import copy_groups
@@ -143,6 +141,9 @@ def _linear(numbers: Any, design: Floats, target: Target) -> tuple[Floats, Float
 
     The latter can tell apart classes that lie along one line, such as shades of a background.
     """
+    from sklearn.covariance import ledoit_wolf  # slow to import, and most tables have no views
+    from sklearn.linear_model import Ridge
+
     if issparse(numbers):
         wanted = design - design.mean(0)  # so that a score of 0 favours no class
         ridge = Ridge(PENALTY, solver="sparse_cg", tol=1e-2).fit(numbers, wanted)
