@@ -10,6 +10,7 @@ import io
 import os
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +167,7 @@ def paired(case: str, seed: int) -> str:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)  # of LogisticRegressionCV's defaults
     cases = sys.argv[1].split(",") if sys.argv[1:] else [*PLANTED, *CASES, *PAIRS]
     seeds = sys.argv[2].split(",") if sys.argv[2:] else range(5)
     for case, seed in [(case, int(seed)) for case in cases for seed in seeds]:

@@ -15,6 +15,7 @@ from rulesplit.find.search.linear import Linear, with_slack
 from rulesplit.find.search.scores import critical
 from rulesplit.tables.sizes import FEWEST_UNLABELLED
 
+PUSH = (4.5, 12), (0.12, 1.12)  # the scarcity weight rises with the evidence of conflict
 FOLDS, MOST_RULES = 3, 4
 SLACK_AXES = 64
 WIDER = 1.15  # times the variance, by which a new rule's direction must grow on the unlabelled rows
@@ -135,6 +136,9 @@ class FeatureSearch:
         x, y, pool = self.x[labelled], self.y[labelled], self.unlabelled[unlabelled]
         data = RowsDataModule(x, y, seed=self.seed, unlabelled=pool)
         method = Method(n_members=size, wide=True, steps=400, learning_rate=0.03, attempts=attempts)
+        # The tests of a further rule assume these settings. With `train`'s, blends pass for rules.
+        push = float(np.interp(self.evidence, *PUSH))
+        method = method.changed(scarcity_weight=push, scarcity_ramp=(0.2, 0.5), logit_weight=0)
         method = method if size > 1 else method.normal()
         ensemble = fit_ensemble(method, data, self.seed, Runtime(self.device)).ensemble.double()
 
