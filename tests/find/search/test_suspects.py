@@ -115,8 +115,8 @@ def test_a_formula_is_exact_and_with_noise_its_strongest_term_is_no_suspect(
 
 
 def test_classes_that_lie_far_apart_are_no_formula(find, noise, rng):
-    y = rng.random(600) < 0.5
-    model = find(noise(600, "abcdef").add(3 * y, axis=0), y)
+    y = rng.random(1200) < 0.5
+    model = find(noise(1200, "abcdef").add(3 * y, axis=0), y)
     assert [each.kind for each in model.suspects_ if each.kind != "strong"] == []
 
 

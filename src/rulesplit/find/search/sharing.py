@@ -79,10 +79,10 @@ def has_room(columns: list[int], validate: Validator) -> bool:
     if np.abs(correlations(real, validate.strata[:2000]) - np.eye(len(columns))).max() > ONE_SIGNAL:
         return False
     # Columns that are independent within each class make rules of their own, with no training.
-    rng = np.random.default_rng(sample.seed)
-    within = shuffled_within(real, validate.strata[:2000], rng)
-    across = sample.shuffled(len(real))[:, columns]
-    return _outside(within, real, validate) > APART / 3 and _outside(across, real, validate) > APART
+    within = shuffled_within(real, validate.strata[:2000], np.random.default_rng(sample.seed))
+    if len(real) >= FEW_ROWS and _outside(within, real, validate) < APART / 3:
+        return False
+    return _outside(sample.shuffled(len(real))[:, columns], real, validate) > APART
 
 
 def _outside(others: Floats, real: Floats, validate: Validator) -> float:
