@@ -175,11 +175,12 @@ def test_bad_settings_give_a_short_error_and_write_nothing(cli, override, cause)
     assert not list(Path().glob("outputs/*"))
 
 
-def test_a_failed_run_writes_no_metrics_and_keeps_its_folder_from_other_settings(cli):
-    status, _, err = cli(*AXES, "model.learning_rate=1e30", "hydra.run.dir=run")
+def test_a_failed_run_writes_no_metrics_and_keeps_its_checkpoint_from_other_settings(cli):
+    saving = "trainer.checkpoint_seconds=0", "trainer.log_points=1"
+    status, _, err = cli(*AXES, *saving, "model.learning_rate=1e30", "hydra.run.dir=run")
     assert (status, "non-finite" in err, "Traceback" in err) == (1, True, False)
     assert not Path("run/metrics.json").exists()
-    status, _, err = cli(*AXES, "hydra.run.dir=run")
+    status, _, err = cli(*AXES, *saving, "hydra.run.dir=run")
     assert (status, "model.learning_rate was 1e+30 and is now 0.01" in err) == (1, True)
 
 

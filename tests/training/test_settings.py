@@ -48,9 +48,9 @@ def test_one_cycle_peaks_once_and_ends_near_zero():
     assert (factors[0], factors[30], factors[99]) == pytest.approx((0.04, 1, 0), abs=1e-3)
 
 
-def test_every_second_attempt_has_lam_from_its_first_step():
+def test_later_attempts_have_lam_from_their_first_step():
     first = [Method(lam=2).build(rows(), attempt=n).lam(0) for n in (1, 2, 3, 4)]
-    assert first == [0, 2, 0, 2]
+    assert first == [0, 2, 2, 2]
 
 
 def test_the_squares_start_on_pairs_of_the_columns_that_tell_the_label():

@@ -51,11 +51,12 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
         device: "auto", "cpu" or "cuda". The fitted model always predicts on the CPU.
         random_state: an int, a NumPy generator, or None for a fresh seed.
 
-    >>> dose = np.random.default_rng(0).uniform(0, 10, 400)
-    >>> X = pd.DataFrame({"dose": dose, "ward": np.where(dose > 5, "east", "west")})
-    >>> model = RuleSplitClassifier(random_state=0).fit(X, dose > 5)
-    >>> sorted(rule.columns for rule in model.rules_)
-    [('dose',), ('ward',)]
+    Examples:
+        >>> dose = np.random.default_rng(0).uniform(0, 10, 400)
+        >>> X = pd.DataFrame({"dose": dose, "ward": np.where(dose > 5, "east", "west")})
+        >>> model = RuleSplitClassifier(random_state=0).fit(X, dose > 5)
+        >>> sorted(rule.columns for rule in model.rules_)
+        [('dose',), ('ward',)]
     """
 
     def __init__(
@@ -167,10 +168,11 @@ class RuleSplitRegressor(RegressorMixin, RuleSplit):  # type: ignore[misc]
 
     `tolerance` is half of the R² by which a rule may trail the best model.
 
-    >>> rooms, luck = np.random.default_rng(0).uniform(1, 8, (2, 400))
-    >>> X = pd.DataFrame({"rooms": rooms, "luck": luck})
-    >>> RuleSplitRegressor(random_state=0).fit(X, 50 + 20 * rooms).rules_[0].sketch
-    'about 50 + 20 × rooms'
+    Examples:
+        >>> rooms, luck = np.random.default_rng(0).uniform(1, 8, (2, 400))
+        >>> X = pd.DataFrame({"rooms": rooms, "luck": luck})
+        >>> RuleSplitRegressor(random_state=0).fit(X, 50 + 20 * rooms).rules_[0].sketch
+        'about 50 + 20 × rooms'
     """
 
     def __init__(
