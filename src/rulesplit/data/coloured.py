@@ -1,15 +1,14 @@
 """`experiment=coloured_digits`: a digit's shape gives the label, and its colour is a shortcut."""
 
-import os
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 from sklearn.datasets import load_digits
 
 from rulesplit.arrays import Floats, Ints
 from rulesplit.data import collections
 from rulesplit.data.rows import RowsDataModule
+from rulesplit.encoders.cache import cache_folder
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_share
 from rulesplit.seeds import derive_seed
 
@@ -37,8 +36,8 @@ class ColouredDigits(RowsDataModule):
         if mnist is None and not download:
             kind, (grey, digits) = "scikit-learn digits", _bundled()
         else:
-            cache = Path(os.environ.get("RULESPLIT_CACHE") or user_cache_path("rulesplit"))
-            kind, (grey, digits) = "MNIST", _mnist(collections.located("mnist", mnist, cache))
+            path = collections.located("mnist", mnist, cache_folder())
+            kind, (grey, digits) = "MNIST", _mnist(path)
         rng = np.random.default_rng(derive_seed(seed, "coloured digits"))
         chosen = rng.permutation(len(grey))[: require_count("images", images, minimum=50)]
         high, fifth = (digits[chosen] >= 5).astype(int), len(chosen) // 5

@@ -57,7 +57,7 @@ class ItemsDataModule(RowsDataModule):
         }
 
     def examples(self, rows: Sequence[int]) -> list[Any]:
-        items = self.items["test" if self.unlabelled is None else "unlabelled"]
+        items = self.test_items if self.unlabelled is None else self.unlabelled_items
         return [
             item[:300]
             if isinstance(item := items[row], str)

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -10,12 +11,19 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
+from platformdirs import user_cache_path
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.files import PARTIAL, write_atomically
 
 SHARD = 1024  # items in a file, which is the most work lost if a job is killed
 Embeddings = NDArray[np.float32]
+
+
+def cache_folder(given: str | None = None) -> Path:
+    """The folder that was given, or else $RULESPLIT_CACHE, or else the user's cache folder."""
+    folder = given or os.environ.get("RULESPLIT_CACHE")
+    return Path(folder).expanduser() if folder else user_cache_path("rulesplit")
 
 
 def cached_features(

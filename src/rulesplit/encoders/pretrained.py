@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from rulesplit.encoders.cache import Embeddings, cached_features
+from rulesplit.encoders.cache import Embeddings, cache_folder, cached_features
 from rulesplit.encoders.hub import ModelFiles, find_model
 from rulesplit.encoders.image_files import Tone, image_header, read_image
 from rulesplit.errors import RuleSplitError, require_count, require_text
@@ -86,8 +85,7 @@ class Pretrained:
         self.size = None if size is None else [require_count("encoder.size", n, 8) for n in size]
         self.name, self.revision, self.device, self.threads = name, revision, device, threads
         self.batch_size = require_count("encoder.batch_size", batch_size)
-        folder = cache or os.environ.get("RULESPLIT_CACHE")
-        self.cache = Path(folder).expanduser() if folder else user_cache_path("rulesplit")
+        self.cache = cache_folder(cache)
         self.kind, self.prefix, self.tone = "", prefix, tone
 
     def settle(self, items: Sequence[Item]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from submitit.core.utils import FailedSubmissionError, UncompletedJobError
 
 from rulesplit.errors import RuleSplitError
 from rulesplit.experiments.machines import on_a_free_card, requeue_if_preempted
+from rulesplit.experiments.own_code import allow_own_imports
 from rulesplit.experiments.sweeps import plan
 from rulesplit.files import printable
 
@@ -154,8 +155,7 @@ def _run(config: DictConfig, job: HydraConf, path: Path, sweep: Path | None) -> 
     settings = cast(dict[str, Any], resolved)
     require_known(settings["returns"])
     typed = {override.partition("=")[0].lstrip("+") for override in job.overrides.task}
-    if str(Path.cwd()) not in sys.path:  # for a _target_ in the user's own files
-        sys.path.append(str(Path.cwd()))
+    allow_own_imports()
     print(*job.overrides.task, flush=True)
     settings = settings_for(path, settings, typed)
     finished = is_finished(path, settings)

@@ -1,4 +1,4 @@
-"""Checksums of the user's own code that a run's settings name. Nothing is imported to find it."""
+"""The user's own code that a run's settings name: finding it, and its checksums."""
 
 import ast
 import hashlib
@@ -11,10 +11,16 @@ from typing import Any
 INSTALLED = sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<"
 
 
+def allow_own_imports() -> None:
+    """Let a `_target_` name a module in the working folder."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
 def code_checksums(settings: Mapping[str, Any]) -> dict[str, str]:
     """One for each module that a `_target_` is in or imports, outside the installed packages.
 
-    Comments and layout do not count.
+    Nothing is imported to find them. Comments and layout do not count.
     """
     found: dict[str, str] = {}
     names = list(_targets({key: settings[key] for key in settings if key != "logger"}))

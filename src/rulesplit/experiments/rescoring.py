@@ -4,7 +4,6 @@ Classes and encoders come from the command line alone. The folder gives weights 
 """
 
 import json
-import sys
 from collections.abc import Sequence
 from datetime import datetime
 from importlib.resources import files
@@ -24,6 +23,7 @@ from rulesplit.experiments import folder as run_files
 from rulesplit.experiments.build import Config, build_data, build_method
 from rulesplit.experiments.evaluation import Scored, answer, scores_on_rules
 from rulesplit.experiments.folder import Run
+from rulesplit.experiments.own_code import allow_own_imports
 from rulesplit.experiments.report.summaries import remarks, scores_text
 from rulesplit.experiments.settings import decisive
 from rulesplit.files import csv_text, refuse_existing, write_folder
@@ -115,8 +115,7 @@ def _settings(run: Run, overrides: list[str], typed: set[str]) -> tuple[Config, 
         and "encoder.size" not in typed
     ):
         wanted.encoder.size = [int(side) for side in run.metrics["encoder"]["size"]]
-    if str(Path.cwd()) not in sys.path:  # for a _target_ in the user's own files
-        sys.path.append(str(Path.cwd()))
+    allow_own_imports()
     settings = OmegaConf.to_container(wanted, resolve=True, throw_on_missing=True)
     return cast(Config, settings), Path(out)
 

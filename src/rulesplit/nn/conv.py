@@ -8,20 +8,25 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
+def _later_layers(channels: int, width: int) -> list[nn.Module]:
+    """All that follows the first convolution, in both members."""
+    return [
+        nn.ReLU(),
+        nn.Conv2d(channels, 2 * channels, 3, stride=2, padding=1),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.LazyLinear(width),
+        nn.ReLU(),
+        nn.Linear(width, 1),
+    ]
+
+
 class SmallCNN(nn.Sequential):
     """Images (B, C, H, W) -> log-odds (B, 1). It takes its sizes from the first batch."""
 
     def __init__(self, channels: int = 8, width: int = 32) -> None:
-        super().__init__(
-            nn.LazyConv2d(channels, 3, stride=2, padding=1),
-            nn.ReLU(),
-            nn.Conv2d(channels, 2 * channels, 3, stride=2, padding=1),
-            nn.ReLU(),
-            nn.Flatten(),
-            nn.LazyLinear(width),
-            nn.ReLU(),
-            nn.Linear(width, 1),
-        )
+        first = nn.LazyConv2d(channels, 3, stride=2, padding=1)
+        super().__init__(first, *_later_layers(channels, width))
 
 
 class ConvNet(nn.Module):
@@ -29,16 +34,8 @@ class ConvNet(nn.Module):
 
     def __init__(self, channels: int = 8, width: int = 32) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Conv2d(1, channels, 3, padding=1),
-            nn.ReLU(),
-            nn.Conv2d(channels, 2 * channels, 3, stride=2, padding=1),
-            nn.ReLU(),
-            nn.Flatten(),
-            nn.LazyLinear(width),
-            nn.ReLU(),
-            nn.Linear(width, 1),
-        )
+        first = nn.Conv2d(1, channels, 3, padding=1)
+        self.layers = nn.Sequential(first, *_later_layers(channels, width))
 
     def forward(self, x: Tensor) -> Tensor:
         """What `layers` give. On a CPU and so few channels, gathering windows is twice as fast."""

@@ -13,13 +13,13 @@ import torch
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.seeds import derive_seed
-from rulesplit.training.ensemble import Ensemble
+from rulesplit.training.ensemble import MOST_VALUES, Ensemble
 from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.member_choice import suits_linear_heads
 from rulesplit.training.peers import RandomRestarts
 from rulesplit.training.runtime import Runtime
 
-JUDGING_ROWS, JUDGING_VALUES = 4096, 2**22
+JUDGING_ROWS = 4096
 
 
 class Method:
@@ -165,7 +165,7 @@ def fit_ensemble(
 
 def judging_rows(ensemble: Ensemble) -> int:
     """How many rows or probes judge an ensemble. Large images allow few."""
-    return int(np.clip(JUDGING_VALUES // ensemble.n_features, 16, JUDGING_ROWS))
+    return int(np.clip(MOST_VALUES // ensemble.n_features, 16, JUDGING_ROWS))
 
 
 def objective(

@@ -76,9 +76,8 @@ class DFR(RandomRestarts):
             else {"l1_ratio": 1}
         )
         new = _balanced(known, self.per_group, rng)
-        x = np.vstack(
-            [data.unlabelled_at(new), data.x]
-        )  # the labelled rows add to the groups that agree
+        # The labelled rows add to the groups that agree.
+        x = np.vstack([data.unlabelled_at(new), data.x])
         y = np.vstack([known[new], np.tile(data.y[:, None], self.n_members)])
         subsets = [_balanced(y, self.per_group, rng) for _ in range(REGRESSIONS)]
         for member, labels in enumerate(y.T):
