@@ -16,6 +16,8 @@ in_the_box() {
 }
 in_the_box whole
 in_the_box no_cos2 model.lam=0
+in_the_box no_logarithm model._target_=ablated.WithoutLogarithm
+in_the_box no_rest model._target_=ablated.WithoutRest
 in_the_box no_correlation model.correlation_weight=0
 in_the_box no_evenness model._target_=ablated.WithoutEvenness
 in_the_box no_sparsity model.sparsity_weight=0

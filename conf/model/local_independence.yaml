@@ -9,4 +9,5 @@ scarcity_weight: 0.2
 logit_weight: 0.005
 guard: 0.015
 box_weight: null  # from 0 to 1; null follows the data
+unmixing: null  # of linear heads, from 0 to 1; null follows the evidence of conflict
 attempts: 4

@@ -38,7 +38,7 @@ def test_a_kernel_follows_torchs_muon_on_the_flattened_matrix():
 
 def test_our_adam_takes_the_steps_of_torchs():
     ours, theirs = (torch.linspace(-1, 1, 20).requires_grad_() for _ in range(2))
-    optimizers = Adam([ours], 0.1, 0.01), torch.optim.Adam([theirs], 0.1, weight_decay=0.01)
+    optimizers = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.1)
     for weights, optimizer in zip((ours, theirs), optimizers, strict=True):
         for _ in range(5):
             optimizer.zero_grad()

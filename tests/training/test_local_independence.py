@@ -90,6 +90,7 @@ def test_our_step_is_the_formula_in_the_docs(activation, b, step):
     in_box = 0.7 * (cos2[:20].mean() + cos2[20:].mean())
     residual = cross_entropy(z) + b * (in_box + (step == 9) * 3 * correlation)
     torch.testing.assert_close(ours["residual"], residual)
+    in_box = in_box + min(1, (step - 1) / 3) * 0.03 * (1 + cos2 / 1e-5).log().mean()
     if step == 2:
         guard, in_box = 1, in_box + unevenness
     else:
@@ -100,6 +101,29 @@ def test_our_step_is_the_formula_in_the_docs(activation, b, step):
     theirs = theirs + push * scarcity(ensemble.target.probabilities(z_pool))
     theirs = theirs + (1 - b) * 0.005 * torch.cat([z, z_pool], 1).square().mean(1).sum()
     assert_same_value_and_gradients(ensemble, ours["loss"], theirs)
+
+
+@pytest.mark.parametrize(("step", "wide", "share"), [(0, False, 1), (9, False, 0), (9, True, 1)])
+def test_the_labels_stop_pulling_a_network_that_gets_the_whole_batch_right(step, wide, share):
+    settings = {"lam": 0, "correlation_weight": 0, "sparsity_weight": 0, "steps": 10, "wide": wide}
+    ensemble = LocalIndependence(n_features=4, **settings).double()
+    ensemble.adapt_to(RowsDataModule(X, Y))
+    answers = torch.from_numpy(ensemble.predict(X))
+    y, weights = answers[:, 0], next(ensemble.parameters())
+    assert not torch.equal(answers[:, 1], y)
+    losses = (
+        ensemble.training_step(ensemble.batch((X, y, None), step), 0)["loss"],
+        ensemble.label_loss(ensemble(X), y),
+    )
+    torch.testing.assert_close(*losses)
+    ours, plain = (torch.autograd.grad(loss, weights)[0] for loss in losses)
+    torch.testing.assert_close(ours, torch.stack([share * plain[0], plain[1]]))
+
+
+def test_the_quadratic_pair_is_placed_along_the_edge_of_its_grid():
+    data = ProblemDataModule("toy2d_quadratic", grid_side=50, seed=100)
+    ensemble = fit_ensemble(Method(steps=1200), data, 100).ensemble
+    assert worst_rule(ensemble, data.test_x, data.test_labels) > 0.985
 
 
 def test_without_unlabelled_rows_the_box_parts_the_members_whatever_its_weight():
@@ -189,11 +213,13 @@ def test_a_spread_signal_gets_networks_if_it_is_not_linear_or_is_an_image(featur
         assert Method().for_data(data).settings["wide"] is False
 
 
-def test_without_conflict_the_members_mean_keeps_the_labels(features):
+def test_without_conflict_heads_are_hardly_unmixed_and_keep_the_labels(features):
     x, y, unlabelled, test_x, test_y = features(0)
-    ensemble = fit_ensemble(HEADS, RowsDataModule(x, y, unlabelled=unlabelled)).ensemble
-    usual = np.ptp(test_y, axis=1) == 0
-    assert (ensemble.answers(test_x[usual]).mean == test_y[usual, 0]).mean() > 0.98
+    data, usual = RowsDataModule(x, y, unlabelled=unlabelled), np.ptp(test_y, axis=1) == 0
+    ours, forced = (fit_ensemble(HEADS.changed(unmixing=u), data).ensemble for u in (None, 1))
+    assert (ours.answers(test_x[usual]).mean == test_y[usual, 0]).mean() > 0.98
+    weakest = [(e.predict(test_x[usual]) == test_y[usual]).mean(0).min() for e in (ours, forced)]
+    assert weakest[0] > weakest[1] + 0.02
 
 
 def test_own_members_part_although_they_cannot_be_unmixed(features):

@@ -14,8 +14,8 @@ class Adam(torch.optim.Optimizer):
     It gives the same weights as `torch.optim.Adam(fused=True)`, and can load its state.
     """
 
-    def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
-        super().__init__(params, {"lr": lr, "weight_decay": weight_decay, "fused": True})
+    def __init__(self, params: Iterable[Tensor], lr: float) -> None:
+        super().__init__(params, {"lr": lr, "fused": True})
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
@@ -42,7 +42,7 @@ class Adam(torch.optim.Optimizer):
                     beta1=0.9,
                     beta2=0.999,
                     lr=_rate(group, moving[0]),
-                    weight_decay=group["weight_decay"],
+                    weight_decay=0.0,
                     eps=1e-8,
                     maximize=False,
                 )

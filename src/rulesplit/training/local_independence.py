@@ -20,16 +20,19 @@ from rulesplit.nn.independence import (
     unevenness,
 )
 from rulesplit.nn.members import StackedLinear
+from rulesplit.training.conflict import CONVINCING, conflict_evidence
 from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.step import Batch, Ramp, Terms
 from rulesplit.training.unmixing import unmix
 
 SPARSITY_RAMP = 0.4, 0.7  # any earlier, members drop columns whose rules they have yet to find
 EVENNESS = (0.1, 0.11, 0.25, 0.4), (0, 1 / 3, 1 / 3, 0)  # only at first: rules need not be even
+POLISH = Ramp("polish", 1, (0.1, 0.4))  # before this, members fit the labels
+LOG_SHARE, ORTHOGONAL = 0.03, 1e-5  # the weight of ln(1 + cos² / ORTHOGONAL), as a share of λ
 GUARD = Ramp("guard", 1, (0.5, 0.8))  # before this, members must be free to part
 GENTLE = 0.25  # the share of scarcity that is left where the box or unmixing parts the members
 UNMIXED_ROWS = 10_000
-SHAPING = "unevenness", "sparsity"
+SHAPING = "log_penalty", "unevenness", "sparsity"
 BOX_TERMS = "penalty", "probe_penalty", "correlation", *SHAPING
 
 
@@ -54,7 +57,7 @@ class LocalIndependence(Ensemble):
     Members part in the box that the rows fill, as far as it stands for the real domain, and
     otherwise on unlabelled rows. With b the box's weight and e the `excess` disagreement there:
 
-        loss = CE + b · (λ cos² + unevenness + (1 − e) correlation + sparsity) / guard
+        loss = CE + b · (λ (cos² + ln cos²) + unevenness + (1 − e) correlation + sparsity) / guard
                   + (1 − b + b e² (1 − ¾ / guard)) scarcity + (1 − b) z²
 
     docs/method.md explains each term, and docs/results.md measures what it adds.
@@ -72,6 +75,8 @@ class LocalIndependence(Ensemble):
             box are halved. With 0 they never are.
         box_weight: b, from 0 to 1, if there are unlabelled rows; without them it is 1. By default
             it is 0 for an encoder's features, and else the `concentration` of the label's signal.
+        unmixing: how far linear heads are unmixed after training, from 0 to 1. By default it
+            follows the evidence that the unlabelled rows hold any conflict.
     """
 
     def __init__(
@@ -84,6 +89,7 @@ class LocalIndependence(Ensemble):
         logit_weight: float = 0.005,
         guard: float = 0.015,
         box_weight: float | None = None,
+        unmixing: float | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
@@ -93,7 +99,8 @@ class LocalIndependence(Ensemble):
         self.logit_weight = require_number("logit_weight", logit_weight)
         self.guard = require_number("guard", guard)
         self.box_weight = 1.0 if box_weight is None else require_share("box_weight", box_weight)
-        self._weigh_box, self._pushes = box_weight is None, False
+        self.unmixing = None if unmixing is None else require_share("unmixing", unmixing)
+        self._weigh_box, self._pushes, self._polish = box_weight is None, False, 0.0
         if correlation_weight and self.n_probes < 2:
             raise RuleSplitError("correlation_weight needs at least 2 probes; or set it to 0")
 
@@ -103,8 +110,9 @@ class LocalIndependence(Ensemble):
         z_unlabelled = self(batch.probes) if self._pushes else None
         e = 0.0 if z_unlabelled is None else self._excess(z, z_unlabelled)
         guard = self._guard(z, weight["guard"]) if "guard" in weight else 1.0
+        pulled = self._resting(z, batch.y, b * weight["rest"]) if "rest" in weight else z
 
-        loss = residual = terms[self.target.loss_name] = self.label_loss(z, batch.y)
+        loss = residual = terms[self.target.loss_name] = self.label_loss(pulled, batch.y)
         if b:
             local = batch.lam * (terms["penalty"] + terms["probe_penalty"])
             overall = weight["correlation"] * terms["correlation"]
@@ -131,8 +139,11 @@ class LocalIndependence(Ensemble):
         at_times = {"sparsity": self.sparsity(done)}
         if self.classes and probes:
             at_times["unevenness"] = self.correlation.weight * float(np.interp(done, *EVENNESS))
-        if self.classes and self.guard and self.training:
-            at_times["guard"] = GUARD(done) / self.guard
+        if self.training:  # these steer the optimiser, and take no part in comparing attempts
+            at_times["log_penalty"] = self._polish * POLISH(done) * LOG_SHARE * self.lam.weight
+        if self.training and self.classes:
+            at_times["rest"] = self._polish * POLISH(done)
+            at_times["guard"] = self.guard and GUARD(done) / self.guard
         return extras | {name: weight for name, weight in at_times.items() if weight}
 
     def _terms_in_the_box(self, batch: Batch) -> tuple[Tensor, Terms]:
@@ -144,11 +155,22 @@ class LocalIndependence(Ensemble):
         if len(points):
             terms["probe_penalty"] = cos2[rows:].mean()
             terms["correlation"] = summed_squared_correlation(self.target.expectation(z[:, rows:]))
+        if "log_penalty" in batch.extras:
+            terms["log_penalty"] = (cos2 / ORTHOGONAL).log1p().mean()
         if "unevenness" in batch.extras:
             terms["unevenness"] = unevenness(self.target.probabilities(z[:, rows:]))
         if "sparsity" in batch.extras:
             terms["sparsity"] = summed_gradient_norms(gradients)
         return z[:, :rows], terms
+
+    def _resting(self, z: Tensor, y: Tensor, share: float) -> Tensor:
+        """The same outputs, less this share of the gradient for members that get every row right.
+
+        Cross-entropy would push their boundaries on, away from the rows. But the rows end where
+        the rules begin to disagree, so a true boundary runs along their edge.
+        """
+        resting = share * (self.target.predict(z) == y).all(1).to(z.dtype)
+        return z.lerp(z.detach(), resting.view(-1, *[1] * (z.ndim - 1)))
 
     @torch.no_grad()
     def _excess(self, z: Tensor, z_unlabelled: Tensor) -> Tensor:
@@ -169,27 +191,35 @@ class LocalIndependence(Ensemble):
         super().adapt_to(data)
         can_part = self.classes and self.n_members > 1 and self.n_probes and self.push.weight
         self._pushes = bool(can_part) and data.unlabelled is not None
+        # Among pixels or features the rows fill no box, and a boundary needs its margin.
+        self._polish = 0.0 if self.wide or self.tuned else concentration(data.relevance)
         if not self._pushes:
             self.box_weight = 1.0
         elif self._weigh_box:
-            self.box_weight = 0.0 if self.wide or self.tuned else concentration(data.relevance)
+            self.box_weight = self._polish
         self.decay_share = max(self.decay_share, 1 - self.box_weight)
         if self._unmixes:
             self.push.weight *= GENTLE
+        if self._unmixes and self.unmixing is None:
+            assert data.unlabelled is not None
+            evidence = conflict_evidence(data.x, data.y, data.unlabelled, self.seed)
+            self.unmixing = float(np.clip(evidence / CONVINCING, 0, 1))
 
     @property
     def _unmixes(self) -> bool:
         return self._pushes and isinstance(self.members, StackedLinear)
 
     def finish(self, data: RowsDataModule) -> dict[str, float]:
-        """Unmix linear heads, and record the box's weight."""
-        if self._unmixes:
+        """Unmix linear heads, and record how far, with the box's weight."""
+        seen = {"box_weight": self.box_weight}
+        if self._unmixes and self.unmixing is not None:
             assert data.unlabelled is not None
             assert isinstance(self.members, StackedLinear)
             some = np.random.default_rng(0).permutation(len(data.unlabelled))[:UNMIXED_ROWS]
             z, pool = (np.atleast_3d(self.log_odds(x)) for x in (data.x, data.unlabelled[some]))
-            unmix(z, data.y, pool).apply_to(self.members)
-        return {"box_weight": self.box_weight}
+            unmix(z, data.y, pool).apply_to(self.members, self.unmixing)
+            seen["unmixing"] = self.unmixing
+        return seen
 
     def on_validation_start(self) -> None:
         """Validate the members as they would be if training ended here, and so unmixed."""

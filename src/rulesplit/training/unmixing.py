@@ -23,12 +23,12 @@ class Unmixing(NamedTuple):
     biases: Floats
 
     @torch.no_grad()
-    def apply_to(self, heads: StackedLinear) -> None:
-        """Fold the map into the heads' own weights, so that they stay linear heads."""
+    def apply_to(self, heads: StackedLinear, share: float = 1.0) -> None:
+        """Move the heads' own weights this share of the way, so that they stay linear heads."""
         for weights in (heads.weight, heads.bias):
             mixed = self.weights.T @ weights.flatten(0, 1).double().numpy(force=True)
-            weights.copy_(torch.from_numpy(mixed).view_as(weights))
-        heads.bias.add_(torch.from_numpy(self.biases).view_as(heads.bias).to(heads.bias))
+            weights.lerp_(torch.from_numpy(mixed).view_as(weights).to(weights), share)
+        heads.bias.add_(torch.from_numpy(share * self.biases).view_as(heads.bias).to(heads.bias))
 
 
 def unmix(labelled: Floats, y: Ints, unlabelled: Floats) -> Unmixing:

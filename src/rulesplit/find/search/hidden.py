@@ -10,10 +10,10 @@ from scipy.linalg import eigvalsh, null_space
 from scipy.optimize import linear_sum_assignment
 
 from rulesplit.arrays import Flags, Floats, Ints
-from rulesplit.find.search.conflict import CONVINCING, conflict_evidence, principal_components
 from rulesplit.find.search.linear import Linear, with_slack
 from rulesplit.find.search.scores import critical
 from rulesplit.tables.sizes import FEWEST_UNLABELLED
+from rulesplit.training.conflict import CONVINCING, conflict_evidence, principal_components
 
 PUSH = (4.5, 12), (0.12, 1.12)  # the scarcity weight rises with the evidence of conflict
 FOLDS, MOST_RULES = 3, 4
@@ -139,6 +139,7 @@ class FeatureSearch:
         # The tests of a further rule assume these settings. With `train`'s, blends pass for rules.
         push = float(np.interp(self.evidence, *PUSH))
         method = method.changed(scarcity_weight=push, scarcity_ramp=(0.2, 0.5), logit_weight=0)
+        method = method.changed(unmixing=1)  # the conflict is already tested, on all folds
         method = method if size > 1 else method.normal()
         ensemble = fit_ensemble(method, data, self.seed, Runtime(self.device)).ensemble.double()
 

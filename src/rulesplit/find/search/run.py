@@ -191,7 +191,9 @@ def _trial(
     for name, share in (("ensemble", attempts - attempts // 2), ("again", attempts // 2)):
         training = replace(settings.training, attempts=share)
         trial = train_together(columns, count, validate, training, settings.device, name)
-        if not all(validate.keeps_up(each, rule, tolerance) for each in trial.members):
+        # One fold of a small table says little, so the whole standard error is forgiven.
+        gaps = (validate.gap(each, rule) for each in trial.members)
+        if any(gap > tolerance + error for gap, error in gaps):
             trial = replace(trial, objection=LESS_ACCURATE)
         trials.append(trial)
         if attempts == 1 or trial.objection or trial.objective <= GOOD_ENOUGH:

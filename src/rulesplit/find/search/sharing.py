@@ -1,7 +1,6 @@
 """Rules that read the same columns, by local independence training. Only this step needs torch."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -21,7 +20,6 @@ MOST_COLUMNS = 12
 FEW_ROWS = 1000  # too few to show a tie
 APART = 0.1  # of the shuffled rows. Two rules that are both right must differ on so many
 MOST_COS2 = 0.1
-PRIOR = 0.3  # weight decay times the number of rows, so that small tables get smooth rules
 GOOD_ENOUGH = 0.02  # the objective that ends the attempts
 
 
@@ -116,7 +114,6 @@ def train_together(
 ) -> Sharing:
     """Training is too slow to repeat for each fold, so these are scored on the first alone."""
     from rulesplit.data.rows import RowsDataModule
-    from rulesplit.nn.optimizers import Adam
     from rulesplit.training.fit import Method, fit_ensemble
     from rulesplit.training.runtime import Runtime
 
@@ -128,11 +125,10 @@ def train_together(
     low, high = np.array([inner_range(each) for each in np.vstack([x[train], pool]).T]).T
     inner, pool = x[train].clip(low, high), pool.clip(low, high)
     data = RowsDataModule(inner, sample.y[train], seed=sample.seed, unlabelled=pool)
-    adam = partial(Adam, weight_decay=PRIOR / train.sum())
     settings: dict[str, Any] = asdict(training) | {"good_enough": GOOD_ENOUGH, "wide": False}
     if not len(pool):  # with no guard, members that cannot both be right give up labels
         settings["guard"] = 0
-    method = Method(n_members=count, optimizer=adam, **settings)
+    method = Method(n_members=count, **settings)
     # Networks this small are slower on a GPU, so "auto" means the CPU.
     fit = fit_ensemble(
         method, data, sample.seed, Runtime("cuda" if device == "cuda" else "cpu"), name

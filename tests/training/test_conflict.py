@@ -1,6 +1,6 @@
 import numpy as np
 
-from rulesplit.find.search.conflict import CONVINCING, conflict_evidence
+from rulesplit.training.conflict import CONVINCING, conflict_evidence
 
 
 def test_conflict_is_seen_but_new_class_shares_are_not(features):
