@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
 from rulesplit import RuleSplitClassifier, RuleSplitRegressor
 from rulesplit.find.report.digest import Digest
@@ -118,6 +119,28 @@ def test_classes_that_lie_far_apart_are_no_formula(find, noise, rng):
     y = rng.random(1200) < 0.5
     model = find(noise(1200, "abcdef").add(3 * y, axis=0), y)
     assert [each.kind for each in model.suspects_ if each.kind != "strong"] == []
+
+
+def test_columns_that_each_tell_one_class_are_no_formula(find, noise, rng):
+    y = rng.integers(3, size=600)
+    assert find(noise(600, "abcdef") + np.eye(6)[y] * 5, y).suspects_ == []
+
+
+@pytest.mark.parametrize("seed", range(100, 103))
+def test_a_measure_that_orders_all_the_species_gives_none_away(seed):
+    x, y = load_iris(return_X_y=True, as_frame=True)
+    assert {*kinds(RuleSplitClassifier(random_state=seed).fit(x, y)).values()} <= {"strong"}
+
+
+def test_columns_that_were_recorded_with_a_noisy_leak_are_named_too(find, honest, rng):
+    table, y = honest
+    arrested = y | (rng.random(1500) < 0.08)
+    cases = {name: arrested & (rng.random(1500) < 0.6) for name in ("jailed", "charged", "tried")}
+    days = {name: np.where(rows, rng.random(1500), np.nan) for name, rows in cases.items()}
+    model = find(table.assign(arrested=arrested, **days), y)
+    assert {*kinds(model)} == {"arrested", "jailed", "charged", "tried"}
+    assert model.suspects_[-1].detail.endswith("in step with arrested")
+    assert model.suspects_[0].others.value == pytest.approx(0.86, abs=0.03)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

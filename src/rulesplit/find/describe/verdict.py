@@ -193,7 +193,8 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
         )
     if piece.label is None:
         return f"where {where} ({count:,} rows), it rises or falls exactly with “{target}”"
-    return f"where {where}, {_given(piece.rows, sample)}"
+    told = "" if piece.via is None else f", in step with {sample.columns[piece.via].title}"
+    return f"where {where}, {_given(piece.rows, sample)}{told}"
 
 
 def _given(rows: Flags, sample: Sample) -> str:

@@ -79,10 +79,10 @@ class ExactSearch:
 
         This finds what no formula can say, such as a lookup in two categories.
         """
-        if self._error(whole.raw) < 2 * self.bound:
+        if self.error(whole.raw) < 2 * self.bound:
             for size in range(2, min(3, len(whole.inputs)) + 1):
                 model = self.validate(whole.inputs[:size])
-                if self._holds(fit := Fit(model.inputs, model.raw, self._error(model.raw))):
+                if self._holds(fit := Fit(model.inputs, model.raw, self.error(model.raw))):
                     yield fit
                     return
 
@@ -103,7 +103,7 @@ class ExactSearch:
             held = folds.fold == fold
             mean[held] = tree.predict(variable[held]).reshape(held.sum(), -1)
         raw = validate.target.start(mean)
-        return Fit(inputs, raw, self._error(raw, balanced=True))
+        return Fit(inputs, raw, self.error(raw, balanced=True))
 
     def _formula_fit(self, versions: list[WeightedSum]) -> Fit:
         """Fit the roundest version that loses nothing to speak of, on the rows with no gap."""
@@ -115,7 +115,7 @@ class ExactSearch:
         if not self._promising(values[rows], rows):
             return Fit(inputs, values, np.inf)
         fit = self.stepwise(inputs, values)
-        held_out = self._error(fit.raw, True, rows)
+        held_out = self.error(fit.raw, True, rows)
         if not self.classes:  # noise of a fixed size scrambles the ranks of small values
             held_out = min(held_out, max(error, held_out / RANKS_SLACK))
         formula = replace(formula, linear=not self.classes and error <= self.bound)
@@ -153,7 +153,7 @@ class ExactSearch:
         )
         return float(1 - cells.reshape(-1, count).max(1).sum() / weights.sum())
 
-    def _error(
+    def error(
         self, raw: Floats, balanced: bool = False, rows: Flags | slice = slice(None)
     ) -> float:
         """The balanced error rate, or the unexplained share of the variance."""

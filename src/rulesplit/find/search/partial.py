@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from rulesplit.arrays import Flags, Ints
 from rulesplit.encoders.views import CONTENT
 from rulesplit.find.search.case import Case, Finding
 from rulesplit.find.search.phrases import SHARE, surprising
@@ -17,12 +18,34 @@ DOUBT = 0.15  # the share of exceptions that must be expected in the texts with 
 MOST = 0.75  # of every class. Pieces that give so much away make an exact finding
 
 
-class PartialTest:
-    """Tests the pieces of each column against a model without that column."""
+def told(case: Case, leak: Finding) -> Ints:
+    """The class to which a finding of one column points in each row."""
+    validate, raw = case.validate, leak.fit.raw if leak.fit else case.validate(leak.inputs).raw
+    return np.asarray(validate.target.predict(raw, validate.scorer.balance).argmax(1))
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
-        self.classified = self._as_classes()
+
+def is_noisy_copy(case: Case, finding: Finding) -> bool:
+    """Whether it is one leaking column that is right on most rows of every class, but not all."""
+    if not case.classes or finding.kind == "strong" or finding.own[1:]:
+        return False
+    right = told(case, finding) == case.validate.strata
+    return _most_of_each_class(right, case.validate.strata) and not right.all()
+
+
+def _most_of_each_class(rows: Flags, classes: Ints) -> bool:
+    return bool((np.bincount(classes, rows) >= MOST * np.bincount(classes)).all())
+
+
+class PartialTest:
+    """Tests the pieces of each column against a model without that column.
+
+    With a `leak`, they are tested on the classes that it points to. Columns that were recorded
+    with a leak share its mistakes, and so are pure for it although they are not for the target.
+    """
+
+    def __init__(self, case: Case, leak: Finding | None = None) -> None:
+        self.case, self.via = case, leak.own[0] if leak else None
+        self.classified = self._as_told_by(leak) if leak else self._as_classes()
         self._pieces = cache(lambda column: list(self._each_piece(column)))
 
     def __call__(self, rest: list[int]) -> list[Finding]:
@@ -67,11 +90,12 @@ class PartialTest:
 
     def _of_pieces(self, column: int, pieces: tuple[Piece, ...]) -> Finding:
         given, strata = np.any([piece.rows for piece in pieces], axis=0), self.case.validate.strata
-        most = (
-            self.case.classes and (np.bincount(strata, given) >= MOST * np.bincount(strata)).all()
-        )
+        most = self.case.classes and self.via is None and _most_of_each_class(given, strata)
         model, kind = self.case.model_alone(column), "exact" if most else "partial"
         return Finding(kind, model.inputs, self.case.validate.score(model), pieces=pieces)
+
+    def _as_told_by(self, leak: Finding) -> Validator:
+        return Validator(replace(self.case.sample, y=told(self.case, leak).astype(float)))
 
     def _as_classes(self) -> Validator | None:
         """A validator for the classes. Those of a number are its common values, and all others."""
@@ -100,6 +124,7 @@ class PartialTest:
             pieces = (score_pieces if scored else pure_pieces)(
                 column, values, named, self.classified.strata, folds
             )
-            yield from (each for each in pieces if target.labels[each.label or 0] is not None)
+            known = (each for each in pieces if target.labels[each.label or 0] is not None)
+            yield from (replace(each, via=self.via) for each in known)
         if isinstance(sample.target, Number) and not sample.columns[column].named:
             yield from filter(None, [tracking_piece(column, values, self.case.y)])

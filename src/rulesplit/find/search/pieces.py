@@ -1,23 +1,25 @@
 """Pieces of a column that may give away some rows, or one class.
 
 A piece is where a column is filled in, has certain values, or has any but its commonest value.
-Thresholds are left out on purpose, because a strong true cause has pure tails too.
+A strong true cause has pure tails too, so a range counts only if the column tells little beside it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata, spearmanr
+from scipy.stats import spearmanr
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.exact import UNEXPLAINED
 from rulesplit.find.search.folds import Folds
 from rulesplit.find.search.phrases import COVERS, EXPECTED, FOR_EACH, SHARE, surprising
+from rulesplit.find.search.scores import ranks_within
 
-WHOLE, TOLD = 0.8, 0.65  # for a view's score: most of a class, and the AUC beside its pure tail
+WHOLE = 0.8  # of a class, which a level of a view's score must hold
+TOLD = 0.65  # the AUC beside a pure range or tail, from which it is that of a true cause
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +27,14 @@ class Piece:
     """Rows of a column that have one class, `label`, or on which it tracks a numeric target.
 
     `how` says which rows they are: "filled", "values", "uncommon", "range", "equal" or "tail".
+    With `via`, the class is the one that this other column, a leak, points to.
     """
 
     column: int
     how: str
     rows: Flags
     label: int | None = None
+    via: int | None = None
 
     def covers(self, other: "Piece") -> bool:
         return self.label == other.label and self.rows[other.rows].mean() >= COVERS
@@ -78,12 +82,11 @@ def score_pieces(
         order = np.argsort(sign * values, kind="stable")
         own = classes[order] == label
         length = int(np.where(own, 1, -4 * FOR_EACH).cumsum().argmax()) + 1
-        inside, beside = own[:length], own[length:]
+        inside = own[:length]
         pure = surprising((~inside).sum(), length * (~own).mean())
-        if pure and inside.sum() >= SHARE * own.sum() and beside.any() and not beside.all():
-            ranks = rankdata(np.nan_to_num(sign * values[order[length:]])) / len(beside)
-            if 0.5 + ranks[~beside].mean() - ranks[beside].mean() < TOLD:
-                yield Piece(column, "tail", np.isin(np.arange(len(own)), order[:length]), label)
+        rows = np.isin(np.arange(len(own)), order[:length])
+        if pure and inside.sum() >= SHARE * own.sum() and _tells_little(values, classes, ~rows):
+            yield Piece(column, "tail", rows, label)
 
 
 def gaps_like(pieces: list[Piece], column: int, values: Floats) -> Piece | None:
@@ -91,7 +94,7 @@ def gaps_like(pieces: list[Piece], column: int, values: Floats) -> Piece | None:
     gaps = np.isnan(values)
     if gaps.any() and all(piece.column != column for piece in pieces):
         for piece, rows in product(pieces, (gaps, ~gaps)):
-            own = Piece(column, "filled", rows, piece.label)
+            own = replace(piece, column=column, how="filled", rows=rows)
             if piece.label is not None and piece.covers(own) and own.covers(piece):
                 return own
     return None
@@ -141,9 +144,28 @@ def _given_away(codes: Ints, classes: Ints, least: Floats, folds: Folds) -> Ints
 
 
 def _ranges(column: int, values: Floats, classes: Ints) -> Iterator[Piece]:
-    """Yield the ranges of values that hold all of one class, and little else."""
+    """Yield the ranges of values that hold all of one class, if the column tells little else."""
     ends = pd.Series(values).groupby(classes).quantile([0.01, 0.99], interpolation="nearest")
     ordered, sizes = np.sort(values), np.bincount(classes)
     for label, (low, high) in zip(np.unique(classes), ends.to_numpy().reshape(-1, 2), strict=True):
         if ordered.searchsorted(high, "right") - ordered.searchsorted(low) < 1.1 * sizes[label]:
-            yield Piece(column, "range", (values >= low) & (values <= high), int(label))
+            rows = (values >= low) & (values <= high)
+            if _tells_little(values, classes, ~rows):
+                yield Piece(column, "range", rows, int(label))
+
+
+def _tells_little(values: Floats, classes: Ints, rows: Flags) -> bool:
+    """Whether the column fails to order the classes in these rows, by its mean one-vs-rest AUC.
+
+    A true cause, such as the width of a petal, also tells the classes apart beside its pure part.
+
+    >>> classes, rows = np.repeat([0, 1], 4), np.ones(8, bool)
+    >>> [_tells_little(v, classes, rows) for v in (np.arange(8.0), np.arange(8.0) % 4)]
+    [False, True]
+    """
+    ranks = ranks_within(values[rows, None], np.zeros(rows.sum(), int))[:, 0]
+    shares = np.bincount(classes[rows]) / len(ranks)
+    if not len(shares) or shares.max() == 1:
+        return False
+    leads = np.bincount(classes[rows], ranks) / len(ranks) / (1 - shares)
+    return bool(0.5 + np.abs(leads).sum() < TOLD)

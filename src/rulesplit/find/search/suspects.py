@@ -1,23 +1,21 @@
 """The verdict on leaks: exact, partial and strong findings, until what is left has none."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
-import pandas as pd
 
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.find.search.case import Case, Finding
 from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, effect, support
 from rulesplit.find.search.exact import LONGER, ExactSearch, Fit
-from rulesplit.find.search.partial import PartialTest
+from rulesplit.find.search.groups import shuffled_within
+from rulesplit.find.search.partial import PartialTest, is_noisy_copy
 from rulesplit.find.search.proposals import NEAR_COPY, Survey
 from rulesplit.find.search.scores import Score
 from rulesplit.find.search.strong import strong_column, strong_views
 from rulesplit.find.search.validation import Validator
-
-TELLING, APART = 0.9, 0.8  # the AUC of a column, and the R² of a sum, with classes far apart
 
 
 @dataclass(frozen=True)
@@ -36,16 +34,18 @@ def find_suspects(survey: Survey, pairs: list[Input], tolerance: float) -> Verdi
     Columns that the user vouches for are taken out in the same way, but are not reported.
     """
     case = Case(survey, pairs, tolerance)
-    exact, partial = ExactTest(case), PartialTest(case)
+    exact, partials = ExactTest(case), [PartialTest(case)]
     rest = np.argsort(-case.alone, kind="stable").tolist()
     found: list[Finding] = []
     while new := (
         exact(rest)
-        or partial(rest)
+        or next(filter(None, (partial(rest) for partial in partials)), [])
         or strong_column(case, rest, found)
         or strong_views(case, rest, behind=bool(found))
     ):
         found += new
+        if not partials[1:]:
+            partials += [PartialTest(case, leak) for leak in new if is_noisy_copy(case, leak)][:1]
         taken = case.taken(new)
         rest = [i for i in rest if i not in taken]
 
@@ -93,19 +93,24 @@ class ExactTest:
     def _one_formula(self, fit: Fit) -> bool:
         """Whether its columns are terms of a formula, and not just good evidence that adds up.
 
-        They must do far better together than the best alone. And two species lie far apart in
-        columns that each tell much, whereas a computed label has rows right up to its boundary.
+        Two species lie far apart in columns that each tell much, and still do if each column is
+        shuffled within the classes. That breaks a formula. For a number, the columns must do far
+        better together than the best of them alone.
         """
-        columns, design = [each[0] for each in fit.inputs], self.case.validate.design
-        least = (1 - self.case.survey.quality[columns].max()) * (1 if self.case.classes else 2)
-        if columns[1:] and fit.error > least / LONGER:
-            return False
-        if not self.case.classes or (self.case.alone[columns] > TELLING).sum() < 2:
+        columns = [each[0] for each in fit.inputs]
+        if not columns[1:]:
             return True
-        if not fit.formula:
-            return False
-        sums = pd.Series(fit.formula(self.case.sample.x))
-        return bool(design.shape[1] > 1 or sums.corr(pd.Series(design[:, 0])) ** 2 < APART)
+        if not self.case.classes:
+            return bool(LONGER * fit.error <= 2 * (1 - self.case.survey.quality[columns].max()))
+        apart = self._independent(fit.inputs).raw
+        return self.exact.error(apart) > max(LONGER * fit.error, self.exact.bound)
+
+    @cached_property
+    def _independent(self) -> Validator:
+        """A validator on columns that are independent given the class."""
+        sample, strata = self.case.sample, self.case.validate.strata
+        x = shuffled_within(sample.x, strata, np.random.default_rng(sample.seed))
+        return Validator(replace(sample, x=x))
 
     def _fit_alone(self, column: int) -> Fit | None:
         if self.case.is_subject(column):
