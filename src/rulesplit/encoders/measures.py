@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from rulesplit.encoders.image_files import Tone, image_header, read_image
@@ -87,11 +88,23 @@ def measure_image(path: Path, tone: Tone) -> dict[str, Any]:
         "size": max(width, height),
         "shape": round(width / height, 2),
         "format": kind,
-        "sharpness": round(float((down + across).mean()), 2),
+        "sharpness": round(_sharpness(grey), 3),
         "colour": np.array([grey.mean(), grey.std(), saturation.mean(), *tints, *shares], "f4"),
         "border": np.array([part(where) for where in (*corners, *sides)], "f4").ravel(),
         "thumbnail": thumbnail[_INNER].ravel(),
     }
+
+
+def _sharpness(grey: NDArray[np.float32]) -> float:
+    """The energy of the second differences over that of the first.
+
+    It says how abrupt edges are, whatever their number and contrast.
+
+    >>> [_sharpness(np.array([row], "f4")) for row in ([0, 0, 4, 4], [0, 0, 2, 4, 4])]
+    [2.0, 1.0]
+    """
+    first, second = (sum(np.square(np.diff(grey, n, a)).sum() for a in (0, 1)) for n in (1, 2))
+    return float(second / (first or 1))
 
 
 def measure_text(text: str) -> dict[str, Any]:
