@@ -155,10 +155,7 @@ def _load(path: Path, settings: Config, typed: set[str], data: RowsDataModule) -
         if not method.kind.__module__.startswith("rulesplit."):
             return method.kind.load_from_checkpoint(path, member=member, weights_only=True).eval()
         raise RuleSplitError(f"give model._target_ again: {NEVER_IMPORTED}")
-    try:
-        return restore_ensemble(saved, member if saved.get("custom_member") else None)
-    except RuntimeError as error:
-        raise RuleSplitError(f"the weights in {path} do not fit this kind of member") from error
+    return restore_ensemble(saved, member if saved.get("custom_member") else None)
 
 
 def _predictions(test: Scored, data: RowsDataModule, names: Sequence[Any]) -> pd.DataFrame:

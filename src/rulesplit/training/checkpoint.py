@@ -39,10 +39,7 @@ def load_ensemble(path: str | Path, member: MemberFactory | None = None) -> Ense
         )
     if saved.get("custom_forward"):  # a name in a file is never imported
         raise RuleSplitError(f"{path} needs its own class: {saved['method']}.load_from_checkpoint")
-    try:
-        return restore_ensemble(saved, member)
-    except RuntimeError as error:
-        raise RuleSplitError(f"the weights in {path} do not fit this kind of member") from error
+    return restore_ensemble(saved, member)
 
 
 def restore_ensemble(saved: dict[str, Any], member: MemberFactory | None = None) -> Ensemble:
@@ -54,7 +51,10 @@ def restore_ensemble(saved: dict[str, Any], member: MemberFactory | None = None)
         ensemble = Ensemble(**saved["architecture"], member=member)
     ensemble.hparams.update(saved.get("hyper_parameters", {}))
     ours = "members.", "box.", "target.", "spread"  # a method may have further weights
-    ensemble.load_state_dict({name: state[name] for name in state if name.startswith(ours)})
+    try:
+        ensemble.load_state_dict({name: state[name] for name in state if name.startswith(ours)})
+    except RuntimeError as error:
+        raise RuleSplitError("the stored weights do not fit this kind of member") from error
     return ensemble.eval()
 
 

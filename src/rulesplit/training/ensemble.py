@@ -1,20 +1,15 @@
 """The one ensemble module. A method is a subclass that writes its own `training_step`."""
 
 import io
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from rulesplit.arrays import Floats
-from rulesplit.data.rows import Part, RowsDataModule
+from rulesplit.data.rows import RowsDataModule
 from rulesplit.encoders.pretrained import Pretrained
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
-from rulesplit.nn.independence import local_mutual_information, mean_over_pairs, squared_cosines
 from rulesplit.nn.members import (
     ACTIVATIONS,
     Members,
@@ -27,17 +22,15 @@ from rulesplit.nn.members import (
 from rulesplit.nn.scaling import Box
 from rulesplit.nn.targets import likelihood_for
 from rulesplit.seeds import derive_seed
-from rulesplit.training.answers import MEAN, Answers, member_names
 from rulesplit.training.migration import migrate_checkpoint
-from rulesplit.training.scheduled import MakeOptimizer, ScheduledModule, is_ours
+from rulesplit.training.prediction import Predicting
+from rulesplit.training.scheduled import MakeOptimizer, is_ours
 from rulesplit.training.step import Batch, Ramp, Turn
-
-CHUNK, MOST_VALUES = 1024, 2**22  # rows scored at a time, and the values in them or in probes
 
 MemberFactory = Callable[[], nn.Module]
 
 
-class Ensemble(ScheduledModule):
+class Ensemble(Predicting):
     """M members with their scaling, probes and logs, for any kind of target.
 
     docs/configuration.md describes the settings. `classes` is empty for a numeric target. Call
@@ -100,19 +93,22 @@ class Ensemble(ScheduledModule):
         require_choice("gradient_weights", gradient_weights, ("varying", "spread", "equal"))
         self.n_features, self.classes, self.seed = n_features, list(classes), seed
         self.n_members = require_count("n_members", n_members)
-        self.lam, self._most_rows = Ramp("lam", lam, lam_ramp), max(2, MOST_VALUES // n_features)
+        self.lam = Ramp("lam", lam, lam_ramp)
         self.n_probes = min(require_count("probes", probes, 0), self._most_rows)
         self.gradient_weights, self.custom_member = gradient_weights, member is not None
         self.architecture = {  # all that prediction needs, beside the weights
-            **{"n_features": n_features, "classes": self.classes, "n_members": self.n_members},
-            **{
-                "layout": layout,
-                "wide": self.wide,
-                "width": require_count("width", width),
-                "logits": logits,
-            },
-            **{"activation": activation, "rescale": rescale, "gradient_weights": gradient_weights},
-            **{"shape": list(self.shape), "tuned": tuned},
+            "n_features": n_features,
+            "classes": self.classes,
+            "n_members": self.n_members,
+            "layout": layout,
+            "wide": self.wide,
+            "width": require_count("width", width),
+            "logits": logits,
+            "activation": activation,
+            "rescale": rescale,
+            "gradient_weights": gradient_weights,
+            "shape": list(self.shape),
+            "tuned": tuned,
         }
         self.target, self.box = likelihood_for(len(classes)), Box(n_features, rescale)
         generator, outputs = torch.Generator(), self.target.outputs
@@ -216,8 +212,10 @@ class Ensemble(ScheduledModule):
         scaled: Tensor = self.box(x.flatten(1)).to(self.dtype)
         return self._shaped(scaled) if self.custom_member or self.tuned else scaled
 
-    def _shaped(self, x: Tensor) -> Tensor:
-        return x if x.shape[1:] == self.shape else x.reshape(len(x), *self.shape)
+    def _one(self, member: int, x: Tensor) -> Tensor:
+        if type(self).forward is Ensemble.forward:  # the other members' work can be spared
+            return self.members.one(member, self.inputs(x))
+        return super()._one(member, x)
 
     def with_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, and their gradients (M, B, D) in the scaled rows."""
@@ -284,96 +282,6 @@ class Ensemble(ScheduledModule):
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
         """Training rows are there already, and validation rows go a chunk at a time."""
         return self.batch(batch, self.global_step) if self.trainer.training else batch
-
-    def on_validation_start(self) -> None:
-        self._validated: list[tuple[Answers, NDArray[Any], float]] = []
-
-    def validation_step(self, batch: Part, batch_idx: int) -> None:
-        if batch.y is not None:
-            z = self._outputs(batch.x)
-            loss = self.target.loss(z, torch.from_numpy(batch.y).to(z.device)).mean(0).sum()
-            self._validated.append((self._answers(z), batch.y, float(loss)))
-
-    def on_validation_epoch_end(self) -> None:
-        """Log the validation scores, and those on each true rule, which no method reads."""
-        values, data = {}, getattr(self.trainer, "datamodule", None)
-        if self._validated:
-            parts, labels, losses = zip(*self._validated, strict=True)
-            answers, y = Answers.joined(parts), np.concatenate(labels)
-            values["val/loss"] = sum(losses) / len(y)
-            for name, predicted in (answers.by_name | {MEAN: answers.mean}).items():
-                values[f"val/accuracy/{name}"] = self.target.score(predicted, y)
-        if isinstance(data, RowsDataModule) and data.rules:
-            answers = self.answers(data.test_x)
-            mean = {MEAN: answers.mean} if len(data.rules) == 1 else {}
-            for name, predicted in (answers.by_name | mean).items():
-                for rule, truth in zip(data.rules, data.test_labels.T, strict=True):
-                    values[f"rule_accuracy/{name}/{rule}"] = self.target.score(predicted, truth)
-        self.record(values)
-
-    def measures(self, batch: Batch) -> dict[str, Tensor | float]:
-        cos2, information = self.dependence(batch.x).mean(0)
-        values = {"lam": batch.lam, "cos2": cos2, "local_mi": information}
-        predictions = self.predict(batch.x).T
-        for member, predicted in zip(member_names(self.n_members), predictions, strict=True):
-            values[f"accuracy/{member}"] = self.target.score(predicted, batch.y.numpy(force=True))
-        return values
-
-    def log_odds(self, x: ArrayLike) -> Floats:
-        """Each member's log-odds (N, M), or its logits (N, M, classes), for any number of rows."""
-        return self._in_chunks(x, lambda rows: self(rows).transpose(0, 1).double())
-
-    def predict(self, x: ArrayLike, member: int | None = None) -> NDArray[Any]:
-        """Each member's answer (N, M), or one member's (N,): a place in `classes`, or a number."""
-        if member is not None and type(self).forward is Ensemble.forward:
-            one, answer = self.members.one, self.target.predict
-            return self._in_chunks(x, lambda rows: answer(one(member, self.inputs(rows))[None])[0])
-        if member is not None:
-            return self.predict(x)[:, member]
-        return self._in_chunks(x, lambda rows: self.target.predict(self(rows)).T)
-
-    def predict_proba(self, x: ArrayLike) -> Floats:
-        """Each member's class probabilities (N, M, classes), for a target with classes."""
-        return self._in_chunks(
-            x, lambda rows: self.target.probabilities(self(rows).double()).transpose(0, 1)
-        )
-
-    def answers(self, x: ArrayLike) -> Answers:
-        """The members' answers and probabilities, from one pass over the rows."""
-        return self._answers(self._outputs(x))
-
-    def _outputs(self, x: ArrayLike) -> Tensor:
-        return torch.from_numpy(self.log_odds(x)).transpose(0, 1).to(self.device)
-
-    def _answers(self, z: Tensor) -> Answers:
-        p = self.target.probabilities(z) if self.classes else z[..., None][..., :0]
-        return Answers(
-            self.target.predict(z).T.numpy(force=True), p.transpose(0, 1).numpy(force=True)
-        )
-
-    def dependence(self, x: ArrayLike) -> Floats:
-        """The means over pairs of cos² and of Equation 1's nats, at each row: (N, 2)."""
-
-        def measure(rows: Tensor) -> Tensor:
-            cos2 = squared_cosines(self.with_gradients(rows)[1])
-            return mean_over_pairs(torch.stack([cos2, local_mutual_information(cos2)], 1)).double()
-
-        return self._in_chunks(x, measure)
-
-    @torch.no_grad()
-    def _in_chunks(self, x: ArrayLike, function: Callable[[Tensor], Tensor]) -> NDArray[Any]:
-        rows = x if torch.is_tensor(x) else torch.from_numpy(np.require(x, float, ["C", "W"]))
-        given = tuple(rows.shape[1:])
-        flat = 1 in (len(given), len(self.shape)) and math.prod(given) == self.n_features
-        if not given or not (flat or given == self.shape):
-            wanted = f"{self.n_features} columns" if len(self.shape) == 1 else f"shape {self.shape}"
-            raise RuleSplitError(
-                f"expected a batch of rows of {wanted}, got an array of shape {tuple(rows.shape)}"
-            )
-        if not len(rows):
-            return np.empty((0, self.n_members))
-        parts = self._shaped(rows).split(min(CHUNK, self._most_rows))
-        return torch.cat([function(part.to(self.device)).cpu() for part in parts]).numpy()
 
 
 def _shape(shape: Sequence[int] | None, n_features: int) -> tuple[int, ...]:

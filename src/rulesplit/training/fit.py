@@ -13,10 +13,11 @@ import torch
 from rulesplit.data.rows import RowsDataModule
 from rulesplit.errors import RuleSplitError, require_choice, require_count, require_number
 from rulesplit.seeds import derive_seed
-from rulesplit.training.ensemble import MOST_VALUES, Ensemble
+from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.local_independence import LocalIndependence
 from rulesplit.training.member_choice import suits_linear_heads
 from rulesplit.training.peers import RandomRestarts
+from rulesplit.training.prediction import MOST_VALUES
 from rulesplit.training.runtime import Runtime
 
 JUDGING_ROWS = 4096

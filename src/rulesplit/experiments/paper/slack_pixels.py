@@ -13,9 +13,10 @@ from rulesplit.errors import RuleSplitError
 from rulesplit.experiments import folder as files
 from rulesplit.nn.independence import mean_over_pairs, squared_cosines
 from rulesplit.training.checkpoint import save_ensemble
-from rulesplit.training.ensemble import CHUNK, Ensemble
+from rulesplit.training.ensemble import Ensemble
 from rulesplit.training.fit import Method, fit_ensemble
 from rulesplit.training.local_independence import LocalIndependence, OrthogonalGradients
+from rulesplit.training.prediction import CHUNK
 from rulesplit.training.runtime import Runtime
 
 CHECKPOINTS = {
