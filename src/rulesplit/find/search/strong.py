@@ -12,16 +12,13 @@ from rulesplit.find.search.validation import Candidate
 STRONG_FIRST, STRONG_BEHIND = 0.5, 0.7
 
 
-def strong_column(case: Case, rest: list[int], found: list[Finding]) -> list[Finding]:
+def strong_column(case: Case, rest: list[int], behind: bool) -> list[Finding]:
     """The best column, with its family, if it keeps up with all the others."""
-    validate, chance, behind = case.validate, case.sample.target.chance, bool(found)
+    validate, chance = case.validate, case.sample.target.chance
     floor = chance + (1 - chance) * (STRONG_BEHIND if behind else STRONG_FIRST)
     usable = {*case.survey.usable}
     margin = -case.tolerance if behind else case.tolerance
     own = [i for i in rest if i not in case.sample.views]
-    # Leaks come in sets. Once one is known, columns above the bar may not shield each other.
-    leaking = any(each.kind != "strong" for each in found)
-    rivals = {i for i in rest if not leaking or case.alone[i] < floor}
     for lead in (i for i in own if case.alone[i] > floor - 0.05):
         related = (case.survey.likeness[lead] > ONE_SIGNAL) & case.survey.predictive
         kin = [i for i in own if related[i] and i != lead and {i, lead} <= usable]
@@ -30,9 +27,9 @@ def strong_column(case: Case, rest: list[int], found: list[Finding]) -> list[Fin
             model = max(model, case.model([lead, *kin]) or model, key=lambda m: m.quality)
         score = validate.score(model)
         if score.low > floor and validate.beats_chance(model):
-            others = case.model(rivals - {lead, *kin} - case.sample.siblings(lead))
+            others = case.model({*rest} - {lead, *kin} - case.sample.siblings(lead))
             leading = others and validate.keeps_up(model, others, margin)
-            if leading and not _is_a_term(case, model, rivals & usable - {lead, *kin}):
+            if leading and not _is_a_term(case, model, {*rest} & usable - {lead, *kin}):
                 inputs = model.inputs if model.columns == [lead] else ((lead,),)
                 return [Finding("strong", inputs, score, kin=tuple(kin))]
         if lead in usable:  # an identifier that fails says nothing of the next

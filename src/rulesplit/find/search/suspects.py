@@ -40,7 +40,7 @@ def find_suspects(survey: Survey, pairs: list[Input], tolerance: float) -> Verdi
     while new := (
         exact(rest)
         or next(filter(None, (partial(rest) for partial in partials)), [])
-        or strong_column(case, rest, found)
+        or strong_column(case, rest, behind=bool(found))
         or strong_views(case, rest, behind=bool(found))
     ):
         found += new
