@@ -27,7 +27,7 @@ from rulesplit.training.unmixing import unmix
 
 SPARSITY_RAMP = 0.4, 0.7  # any earlier, members drop columns whose rules they have yet to find
 EVENNESS = (0.1, 0.11, 0.25, 0.4), (0, 1 / 3, 1 / 3, 0)  # only at first: rules need not be even
-POLISH = Ramp("polish", 1, (0.1, 0.4))  # before this, members fit the labels
+POLISH = Ramp("polish", 1, (0.1, 0.4))  # of the logarithm and of resting, once the labels fit
 LOG_SHARE, ORTHOGONAL = 0.03, 1e-5  # the weight of ln(1 + cos² / ORTHOGONAL), as a share of λ
 GUARD = Ramp("guard", 1, (0.5, 0.8))  # before this, members must be free to part
 GENTLE = 0.25  # the share of scarcity that is left where the box or unmixing parts the members
@@ -60,7 +60,8 @@ class LocalIndependence(Ensemble):
         loss = CE + b · (λ (cos² + ln cos²) + unevenness + (1 − e) correlation + sparsity) / guard
                   + (1 − b + b e² (1 − ¾ / guard)) scarcity + (1 − b) z²
 
-    docs/method.md explains each term, and docs/results.md measures what it adds.
+    A member that gets its whole batch right rests from the CE in that step. docs/method.md explains
+    each term, and docs/results.md measures what it adds.
 
     Args:
         correlation_weight: of the squared correlation between members on points of the box. A
