@@ -126,6 +126,28 @@ def test_columns_that_each_tell_one_class_are_no_formula(find, noise, rng):
     assert find(noise(600, "abcdef") + np.eye(6)[y] * 5, y).suspects_ == []
 
 
+def test_a_rare_conjunction_is_a_formula(find, noise, rng):
+    table = noise(3000).assign(p=rng.random(3000) < 0.12, q=rng.random(3000) < 0.25)
+    y = table.p & table.q
+    assert kinds(find(table, y)) == {"p": "exact", "q": "exact"}
+    found = kinds(find(table.assign(hint=y ^ (rng.random(3000) < 0.04)), y))  # tempts regression
+    assert [name for name, kind in found.items() if kind == "exact"] == ["p", "q"]
+
+
+def test_columns_that_give_different_classes_away_do_not_stand_in_for_each_other(find, noise, rng):
+    y = rng.integers(4, size=600)
+    gaps = {name: np.where(y == k, rng.random(600), np.nan) for k, name in enumerate("pq")}
+    model = find(noise(600).assign(**gaps), y)
+    assert kinds(model) == {"p": "partial", "q": "partial"}
+    assert [rule.stand_ins for rule in model.rules_] == [(), ()]
+
+
+def test_a_headline_does_not_deny_a_suspect_that_no_rule_may_read(find, noise):
+    model = find(noise(400).assign(entry=range(400)), np.arange(400) < 200)
+    assert named(model) == [("entry", "order")]
+    assert "apart from the suspects, no model" in Digest(model.findings_, (), False).headline
+
+
 @pytest.mark.parametrize("seed", range(100, 103))
 def test_a_measure_that_orders_all_the_species_gives_none_away(seed):
     x, y = load_iris(return_X_y=True, as_frame=True)

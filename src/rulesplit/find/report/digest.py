@@ -51,7 +51,9 @@ class Digest:
         findings, target = self.findings, f"“{self.findings.target}”"
         count = len(findings.rules)
         if findings.signal == "none":
-            return f"No rule predicts {target}: no model beats chance on {findings.held_out}."
+            apart = "apart from the suspects, " if findings.suspects else ""
+            reason = f"{apart}no model beats chance on {findings.held_out}"
+            return f"No rule predicts {target}: {reason}."
         if self.forced and self._objection:
             return f"The table does not hold {count} good rules for {target}."
         weak = findings.signal == "weak" and all(s.kind != "exact" for s in findings.suspects)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from math import comb, log
 
 import numpy as np
@@ -65,14 +66,19 @@ class ExactSearch:
                 return fit
         return None
 
-    def formula_fits(self, columns: Sequence[int], pairs: Sequence[Input]) -> Iterator[Fit]:
-        """Yield exact sums and products of these columns, and exact differences of `pairs`.
+    def formula_fits(self, columns: Sequence[int], pairs: Sequence[Input]) -> list[Fit]:
+        """Exact sums and products of these columns, and exact differences of `pairs`.
 
         Regression misses a difference that has outliers, as clock times do at midnight.
         """
         plain = [[WeightedSum(pair, (1.0, -1.0))] for pair in pairs if {*pair} <= {*columns}]
         proposals = [*self.formulas.propose(columns), *plain]
-        return filter(self._holds, map(self._formula_fit, proposals))
+        fits = list(filter(self._holds, map(self._formula_fit, proposals)))
+        # Regression may prefer a set with a needless term, so each is tried without one.
+        longest = {fit.formula.columns for fit in fits if fit.formula and fit.inputs[2:]}
+        shorter = {pair for each in longest for pair in combinations(each, 2)}
+        proposals = [each for pair in sorted(shorter) for each in self.formulas.propose(pair)]
+        return fits + list(filter(self._holds, map(self._formula_fit, proposals)))
 
     def core_fits(self, whole: Candidate) -> Iterator[Fit]:
         """Yield the fit of a model's two or three strongest inputs, if it is exact.

@@ -103,7 +103,7 @@ class ExactTest:
         if not self.case.classes:
             return bool(LONGER * fit.error <= 2 * (1 - self.case.survey.quality[columns].max()))
         apart = self._independent(fit.inputs).raw
-        return self.exact.error(apart) > max(LONGER * fit.error, self.exact.bound)
+        return self.exact.error(apart) > LONGER * (fit.error + 2 / len(apart))  # two for luck
 
     @cached_property
     def _independent(self) -> Validator:
