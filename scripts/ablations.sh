@@ -32,7 +32,7 @@ among_useless_columns no_sparsity quadratic_31 model.sparsity_weight=0
 among_useless_columns dense_start toy8d_25 model.start=dense
 
 on_unlabelled_rows() {
-  train "features_$1" experiment=dominoes,backgrounds,reviews encoder.size=null data.mix=0.1 "${@:2}"
+  train "features_$1" experiment=dominoes,backgrounds,reviews +encoder.size=null data.mix=0.1 "${@:2}"
   train "dsprites_$1" experiment=dsprites "${@:2}"
   train "cnn_$1" experiment=coloured_digits "${@:2}"
 }
@@ -40,6 +40,6 @@ on_unlabelled_rows whole
 on_unlabelled_rows no_scarcity model.scarcity_weight=0
 on_unlabelled_rows no_logits model.logit_weight=0
 on_unlabelled_rows with_the_box model.box_weight=0.5
-train features_no_unmixing experiment=dominoes,backgrounds,reviews encoder.size=null data.mix=0.1 \
+train features_no_unmixing experiment=dominoes,backgrounds,reviews +encoder.size=null data.mix=0.1 \
   model._target_=ablated.WithoutUnmixing
 .venv/bin/rulesplit report "$OUT"

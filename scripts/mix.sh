@@ -33,7 +33,7 @@ case "${1:-}" in
     peer toy8d ace 3000 0.1 '[0.1,0.4]' relu columns 3e-3 ;;
   digits) train all experiment=coloured_digits data.mix=0.1,0.5 model=local_independence,divdis,ceiling ;;
   benchmarks)
-    train all experiment=dominoes,backgrounds,reviews encoder.size=null data.mix=0,0.1,0.5 \
+    train all experiment=dominoes,backgrounds,reviews +encoder.size=null data.mix=0,0.1,0.5 \
       model=local_independence,divdis,ace,dfr,ceiling ;;
   held_out) train all experiment=shoes,clothes data.mix=0,0.1 model=local_independence,divdis,ace ;;
   *) echo "usage: scripts/mix.sh toys|digits|benchmarks|held_out [OVERRIDE ...]" >&2; exit 2 ;;

@@ -90,6 +90,11 @@ def test_the_report_names_failed_jobs_and_the_others_still_run(cli):
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_a_setting_that_only_the_swept_experiments_have_is_named_with_its_remedy(cli):
+    status, _, err = cli("train", "sweep=seeds", "experiment=dominoes,shoes", "encoder.size=null")
+    assert (status, "use +encoder.size=null" in err) == (1, True)
+
+
 def test_a_mistyped_sweep_can_be_put_right_and_then_given_more_seeds(cli):
     assert cli(*AXES, "sweep=lam", "model.width=0")[0] == 1
     assert cli(*AXES, "sweep=lam", "model.lam=0,1", "seed=0")[0] == 0

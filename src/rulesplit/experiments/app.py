@@ -44,11 +44,14 @@ def train(arguments: list[str]) -> None:
         raise RuleSplitError("write experiment=NAME, without dashes")
     # Its parser also rejects an option between overrides, so these go first.
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("-m", "--multirun", action="store_const", const=["-m"], default=[])
+    parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("--config-dir")
     options, others = parser.parse_known_args(arguments)
     folder = [f"--config-dir={options.config_dir}"] if options.config_dir else []
-    sys.argv[1:] = [*options.multirun, *folder, *_replacing(others)]
+    # Hydra reads a sweep's mode from its config, and hides any error in that behind another.
+    named_sweep = any(re.match(r"sweep=(?!null$)", word) for word in others)
+    multirun = ["-m"] if options.multirun or named_sweep else []
+    sys.argv[1:] = [*multirun, *folder, *_replacing(others)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise an error, where Hydra would print it and exit
     OmegaConf.register_new_resolver("past_members", lambda n, more: (n or 2) + more, replace=True)
     with _short_errors(), exit_on_sigterm():
