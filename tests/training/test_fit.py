@@ -38,7 +38,7 @@ def test_the_lowest_objective_wins_and_a_good_attempt_ends_the_search(data):
     assert len(set(every.objectives.values())) == 4
     best = min(every.objectives.values())
     assert every.objectives[every.chosen] == best
-    stopped = fit(9, good_enough=best)
+    stopped = fit(9, good_enough=every.residual)
     assert list(stopped.objectives)[-1] == every.chosen
     assert torch.equal(weights(stopped), weights(every))
     assert len(fit(4, good_enough=100).objectives) == 1
@@ -60,7 +60,7 @@ def test_the_history_holds_the_documented_measures(data, tmp_path):
         last.update({key: float(value) for key, value in row.items() if value})
 
     terms = last["train/penalty"] + last["train/probe_penalty"]
-    total = last["train/cross_entropy"] + terms
+    total = last["train/cross_entropy"] + terms + 0.03 * last["train/log_penalty"]
     total += 3 * last["train/correlation"] + 0.1 * last["train/sparsity"]
     assert last["train/loss"] == pytest.approx(total, rel=1e-4)
     assert last["train/cos2"] == pytest.approx(last["train/penalty"], rel=1e-2)  # a single pair

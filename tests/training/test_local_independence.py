@@ -126,6 +126,25 @@ def test_the_quadratic_pair_is_placed_along_the_edge_of_its_grid():
     assert worst_rule(ensemble, data.test_x, data.test_labels) > 0.985
 
 
+@pytest.mark.parametrize(
+    ("rules", "doubted"),
+    [
+        (lambda x, y: (x, x + y), False),
+        (lambda x, y: (x - 5, y + 3), False),
+        (lambda x, y: (x.minimum(x + y), x.maximum(x + y)), True),
+    ],
+)
+def test_only_members_that_are_both_correlated_and_uneven_are_doubted(rules, doubted):
+    data = ProblemDataModule("toy2d_oblique", grid_side=20, test_rows=10)
+    ensemble = Method(probes=4000).build(data)
+    ensemble.forward = lambda points: 100 * torch.stack(rules(*points.T)).float()
+    # The AND and OR hold 3/8 and 5/8 of the box, and differ on a quarter of it.
+    expected = 12 * (3 / 5) ** 2 * (2 / 8**2) / (2 / 4 + 0.04) ** 2 if doubted else 0
+    assert ensemble.doubt(ensemble.batch((X[:, :2], Y, None), 0)) == pytest.approx(
+        expected, abs=0.03
+    )
+
+
 def test_without_unlabelled_rows_the_box_parts_the_members_whatever_its_weight():
     assert Method(box_weight=0).build(RowsDataModule(X, Y)).box_weight == 1
 

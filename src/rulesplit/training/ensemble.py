@@ -198,6 +198,10 @@ class Ensemble(Predicting):
                 if self.start == "apart":
                     network.lean_apart(relevance * self.box.varies, generator)
 
+    def doubt(self, batch: Batch) -> float:
+        """A hook for anything that counts against an attempt, beside its loss on this batch."""
+        return 0.0
+
     def finish(self, data: RowsDataModule) -> dict[str, float]:
         """A hook for a last change to the chosen attempt. What it returns goes into the metrics."""
         return {}

@@ -172,7 +172,7 @@ def judging_rows(ensemble: Ensemble) -> int:
 def objective(
     ensemble: Ensemble, data: RowsDataModule, seed: int, count: int = JUDGING_ROWS
 ) -> tuple[float, float]:
-    """The last step's loss divided by M, on rows and probes that are the same for every attempt.
+    """The last step's loss and any `doubt`, over M, on the same rows and probes for every attempt.
 
     The second value is for `good_enough`. It differs if the step returns a `residual`: the part
     of its loss that can fall to 0.
@@ -182,7 +182,8 @@ def objective(
     rows = np.random.default_rng(seed).permutation(len(data.x))[:count]
     labelled = [torch.from_numpy(each) for each in (data.x[rows], data.y[rows], rows)]
     probes = ensemble.draw_probes(count if ensemble.n_probes else 0, seed)
-    terms = ensemble.training_step(ensemble.batch([*labelled, *probes], last), 0)
+    batch = ensemble.batch([*labelled, *probes], last)
+    terms = ensemble.training_step(batch, 0)
     loss = terms.get("loss") if isinstance(terms, dict) else terms
     if not torch.is_tensor(loss) or loss.numel() != 1 or not loss.requires_grad:
         raise RuleSplitError(
@@ -195,4 +196,4 @@ def objective(
     ensemble.require_finite(loss, last + 1)
     residual = terms.get("residual", loss) if isinstance(terms, dict) else loss
     decay, members = ensemble.weight_penalty(), ensemble.n_members
-    return (loss + decay).item() / members, residual.item() / members
+    return ((loss + decay).item() + ensemble.doubt(batch)) / members, residual.item() / members

@@ -210,6 +210,16 @@ class LocalIndependence(Ensemble):
     def _unmixes(self) -> bool:
         return self._pushes and isinstance(self.members, StackedLinear)
 
+    @torch.no_grad()
+    def doubt(self, batch: Batch) -> float:
+        """True rules may be correlated or uneven, but their AND and their OR are both."""
+        if not (self.classes and len(points := batch.extras.get("points", ()))):
+            return 0.0
+        z = self(points)
+        correlation = summed_squared_correlation(self.target.expectation(z))
+        both = correlation * unevenness(self.target.probabilities(z))
+        return self.box_weight * 4 * self.correlation.weight * float(both)
+
     def finish(self, data: RowsDataModule) -> dict[str, float]:
         """Unmix linear heads, and record how far, with the box's weight."""
         seen = {"box_weight": self.box_weight}
