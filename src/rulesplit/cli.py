@@ -1,6 +1,8 @@
 """The `rulesplit` command. It hands each subcommand to its door, and prints errors briefly."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -14,6 +16,7 @@ from rulesplit.find.commands.arguments import add_commands, run_command
 
 def main() -> None:
     """Run the command, and exit with its status."""
+    atexit.register(gc.freeze)  # a last garbage collection would take a sixth of a short run
     try:
         _run()
         sys.stdout.flush()
