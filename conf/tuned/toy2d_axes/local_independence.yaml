@@ -1,6 +1,6 @@
 # @package _global_
 model:
-  steps: 1200
+  steps: 600
 
 normal:
   length: 0.3

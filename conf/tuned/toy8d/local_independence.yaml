@@ -1,6 +1,6 @@
 # @package _global_
 model:
-  steps: 3000
+  steps: 2000
 
 normal:
   length: 0.3
