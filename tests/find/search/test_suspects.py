@@ -142,6 +142,15 @@ def test_columns_that_give_different_classes_away_do_not_stand_in_for_each_other
     assert [rule.stand_ins for rule in model.rules_] == [(), ()]
 
 
+def test_other_spellings_of_a_label_with_many_classes_are_one_finding(find, noise, rng):
+    y = rng.integers(4, size=600)
+    spellings = {"code": y, "old": np.array([2, 0, 3, 1])[y]}
+    spellings |= {name: np.array(list(name))[y] for name in ("nesw", "NEWS")}
+    model = find(noise(600).assign(**spellings), y)
+    assert kinds(model) == dict.fromkeys(spellings, "exact")
+    assert (model.suspects_[0].copies, model.n_rules_) == (("old", "nesw", "NEWS"), 1)
+
+
 def test_a_headline_does_not_deny_a_suspect_that_no_rule_may_read(find, noise):
     model = find(noise(400).assign(entry=range(400)), np.arange(400) < 200)
     assert named(model) == [("entry", "order")]
@@ -163,6 +172,8 @@ def test_columns_that_were_recorded_with_a_noisy_leak_are_named_too(find, honest
     assert {*kinds(model)} == {"arrested", "jailed", "charged", "tried"}
     assert model.suspects_[-1].detail.endswith("in step with arrested")
     assert model.suspects_[0].others.value == pytest.approx(0.86, abs=0.03)
+    vouched = find(table.assign(arrested=arrested, **days), y, keep=["arrested"])
+    assert "partial" not in kinds(vouched).values()
 
 
 @pytest.mark.parametrize("sign", [1, -1])

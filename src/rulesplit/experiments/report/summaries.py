@@ -128,7 +128,7 @@ def remarks(metrics: dict[str, Any]) -> list[str]:
         lines.append(f"On frozen features, their heads had {listed}.")
     if metrics.get("box_weight") == 0:
         lines.append("They were parted on the unlabelled rows alone, with cos² off.")
-    if (unmixing := metrics.get("unmixing", 1)) < 1:
+    if (unmixing := round(metrics.get("unmixing", 1), 2)) < 1:
         lines.append(f"They were only {unmixing:.0%} unmixed, which suits rows without conflict.")
     if "mix_rate" in metrics:
         probes = "unlabelled rows" if metrics["unlabelled_rows"] else "inputs' box"

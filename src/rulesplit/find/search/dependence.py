@@ -56,24 +56,22 @@ def without_trend(values: Floats, y: Floats, target: Target) -> Floats:
 def correlations(values: Floats, strata: Ints) -> Floats:
     """Rank correlations of the columns within strata.
 
-    Two columns that the label fixes are compared across the strata instead, without the sign.
+    Two columns that the label fixes count as one if they divide the rows in the same way.
 
     >>> label = np.array([0, 0, 1, 1])
     >>> columns = np.c_[[1, 2, 8, 9], [2, 1, 9, 8], label, label]
     >>> correlations(columns, label).round(2)[[0, 2]].tolist()
     [[1.0, -1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 1.0]]
     """
-    within = _unit_ranks(values, strata)
-    fixed, found = ~within.any(0), within.T @ within
-    across = _unit_ranks(values[:, fixed], np.zeros_like(strata))
-    found[np.ix_(fixed, fixed)] = np.abs(across.T @ across)
-    return found
-
-
-def _unit_ranks(values: Floats, strata: Ints) -> Floats:
     ranks = ranks_within(values, strata)
     lengths = np.linalg.norm(ranks, axis=0)
-    return np.asarray(ranks / np.where(lengths < 1e-9, np.inf, lengths))
+    fixed = lengths < 1e-9
+    ranks = ranks / np.where(fixed, np.inf, lengths)
+    found = ranks.T @ ranks
+    divisions = [pd.factorize(each, use_na_sentinel=False)[0].tobytes() for each in values.T[fixed]]
+    kinds = np.array([divisions.index(each) for each in divisions])
+    found[np.ix_(fixed, fixed)] = kinds[:, None] == kinds
+    return np.asarray(found)
 
 
 def ties(x: Floats, named: Flags, strata: Ints, group: Ints) -> Flags:

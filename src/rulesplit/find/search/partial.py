@@ -28,6 +28,8 @@ def is_noisy_copy(case: Case, finding: Finding) -> bool:
     """Whether it is one leaking column that is right on most rows of every class, but not all."""
     if not case.classes or finding.kind == "strong" or finding.own[1:]:
         return False
+    if finding.own[0] in case.sample.kept:  # what was recorded with it is no leak either
+        return False
     right = told(case, finding) == case.validate.strata
     return _most_of_each_class(right, case.validate.strata) and not right.all()
 

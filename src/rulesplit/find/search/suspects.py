@@ -8,7 +8,7 @@ import numpy as np
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.find.search.case import Case, Finding
-from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, effect, support
+from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, effect
 from rulesplit.find.search.exact import LONGER, ExactSearch, Fit
 from rulesplit.find.search.groups import shuffled_within
 from rulesplit.find.search.partial import PartialTest, is_noisy_copy
@@ -135,9 +135,11 @@ def _same(case: Case, first: Finding, second: Finding) -> bool:
 
 
 def _reading(case: Case, each: Input) -> Floats:
-    """An input's values, or for a category, the target's mean in each level."""
+    """An input's values, or for a category, the class or the mean of each level."""
     validate, values = case.validate, read_inputs(case.sample.x, [each])[:, 0]
     if len(each) > 1 or not validate.named(each):
         return values
     means = validate.target.mean(effect(values, True, validate.design, validate.target))
-    return support(means, validate.strata).round(0 if case.classes else 2)
+    if means.shape[1] > 1:
+        return np.asarray(means.argmax(1), float)
+    return means[:, 0].round(0 if case.classes else 2)
