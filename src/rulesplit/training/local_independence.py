@@ -213,7 +213,8 @@ class LocalIndependence(Ensemble):
     @torch.no_grad()
     def doubt(self, batch: Batch) -> float:
         """True rules may be correlated or uneven, but their AND and their OR are both."""
-        if not (self.classes and len(points := batch.extras.get("points", ()))):
+        points = batch.extras.get("points", ())
+        if not (self.classes and self.n_members > 1 and len(points)):
             return 0.0
         z = self(points)
         correlation = summed_squared_correlation(self.target.expectation(z))
