@@ -60,7 +60,7 @@ class LocalIndependence(Ensemble):
         loss = CE + b · (λ (cos² + ln cos²) + unevenness + (1 − e) correlation + sparsity) / guard
                   + (1 − b + b e² (1 − ¾ / guard)) scarcity + (1 − b) z²
 
-    A member that gets its whole batch right rests from the CE in that step. docs/method.md explains
+    A member that gets its whole batch right has no gradient from the CE. docs/method.md explains
     each term, and docs/results.md measures what it adds.
 
     Args:
@@ -212,7 +212,10 @@ class LocalIndependence(Ensemble):
 
     @torch.no_grad()
     def doubt(self, batch: Batch) -> float:
-        """True rules may be correlated or uneven, but their AND and their OR are both."""
+        """A penalty for members that look like the AND and the OR of two rules.
+
+        Such a pair is both correlated and uneven in its class shares. True rules are seldom both.
+        """
         points = batch.extras.get("points", ())
         if not (self.classes and self.n_members > 1 and len(points)):
             return 0.0

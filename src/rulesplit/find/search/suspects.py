@@ -34,18 +34,21 @@ def find_suspects(survey: Survey, pairs: list[Input], tolerance: float) -> Verdi
     Columns that the user vouches for are taken out in the same way, but are not reported.
     """
     case = Case(survey, pairs, tolerance)
-    exact, partials = ExactTest(case), [PartialTest(case)]
+    exact, partial = ExactTest(case), PartialTest(case)
+    in_step: PartialTest | None = None  # against the first noisy copy of the target
     rest = np.argsort(-case.alone, kind="stable").tolist()
     found: list[Finding] = []
     while new := (
         exact(rest)
-        or next(filter(None, (partial(rest) for partial in partials)), [])
+        or partial(rest)
+        or (in_step(rest) if in_step else [])
         or strong_column(case, rest, behind=bool(found))
         or strong_views(case, rest, behind=bool(found))
     ):
         found += new
-        if not partials[1:]:
-            partials += [PartialTest(case, leak) for leak in new if is_noisy_copy(case, leak)][:1]
+        leaks = (each for each in new if is_noisy_copy(case, each))
+        if not in_step and (leak := next(leaks, None)):
+            in_step = PartialTest(case, leak)
         taken = case.taken(new)
         rest = [i for i in rest if i not in taken]
 
