@@ -6,6 +6,7 @@ import pytest
 
 from rulesplit import RuleSplitClassifier
 from rulesplit.find.search.folds import assign_folds, forward_in_time, in_time
+from rulesplit.find.search.interpolated import interpolated_rows
 
 
 @pytest.fixture
@@ -145,3 +146,20 @@ def test_training_keeps_its_distance_from_the_stretch_that_is_held_out(rng):
     folds, _ = in_time({"day": (times, True)}, times, design, design)
     for i, train in enumerate(folds.train):
         assert np.abs(times[train, None] - times[folds.fold == i]).min() > 15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_class_that_lies_in_a_plane_is_not_taken_for_interpolated(seed):
+    rng = np.random.default_rng(seed)
+    x, relapsed = rng.exponential(size=(2000, 3)), rng.random(2000) < 0.5
+    x[~relapsed, 2] = x[~relapsed, 1]  # without a relapse, two durations are the same
+    assert not interpolated_rows(x, relapsed * 1).any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dense_class_is_not_taken_for_interpolated(seed):
+    rng = np.random.default_rng(seed)
+    x, common = rng.normal(size=(3000, 3)), np.arange(3000) >= 30
+    x[common, 2] = np.exp(x[common, 0])  # as a wage is beside its logarithm
+    x[common, 1] = rng.integers(18, 65, common.sum())
+    assert not interpolated_rows(x, common * 1).any()

@@ -9,16 +9,18 @@ from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.dependence import is_measured
 
 NEIGHBOURS = 20
-PROBED = 60  # rows of each class that show whether it was oversampled
+PROBED = 200  # rows of each class that show whether it was oversampled
+SHARE = 0.1  # of a class, which must be interpolated for it to count
 STRAIGHT = 1e-3  # 1 + the cosine of the angle at a row. Rounded values bend the line a little
-MOST_COLUMNS = 40
+FLAT = 0.01  # of the widest spread. A direction with less may hold only rounding errors
+FEWEST_COLUMNS, MOST_COLUMNS = 3, 40
 
 
 def interpolated_rows(x: Floats, classes: Ints) -> Flags:
     """Which rows lie on the line between two others of their class.
 
-    In few dimensions some do so by chance. So a class counts only if a tenth of its rows are far
-    straighter than those of the least affected class.
+    In few dimensions some do so by chance, and more so in a large class. So a class counts only if
+    a tenth of its rows are far straighter than those of a class that is about as large, or larger.
 
     >>> real = np.random.default_rng(0).normal(size=(200, 4))
     >>> x = np.vstack([real, (real[:10] + real[10:20]) / 2])
@@ -30,22 +32,22 @@ def interpolated_rows(x: Floats, classes: Ints) -> Flags:
     members = [
         np.flatnonzero(classes == k) for k in np.flatnonzero(np.bincount(classes) > NEIGHBOURS)
     ]
-    if x.shape[1] < 3 or len(members) < 2:
+    if x.shape[1] < FEWEST_COLUMNS or len(members) < 2:
         return found
     x = x.clip(-1e100, 1e100)
     # Rounded values lie on a grid, and so on many lines. An interpolated row has its own values.
     own = np.mean([~pd.Series(each).duplicated(keep=False) for each in x.T], axis=0) > 0.5
-    probes = [
-        np.quantile(
-            np.where(own[rows[:PROBED]], _bends(x[rows], PROBED), np.inf), 0.1, method="lower"
-        )
-        for rows in members
-    ]
-    limit = min(STRAIGHT, max(probes) / 100)
-    for rows, probe in zip(members, probes, strict=True):
+    probed = [_bends(x[rows], np.flatnonzero(own[rows])[:PROBED]) for rows in members]
+    usual = np.array([np.quantile(each, SHARE) if len(each) else np.inf for each in probed])
+    sizes = np.array([len(rows) for rows in members])
+    for rows, bends in zip(members, probed, strict=True):
+        limit = min(STRAIGHT, usual[sizes > (1 - SHARE) * len(rows)].max() / 100)
+        few = (bends < limit).sum() * own[rows].mean() <= SHARE * len(bends)
+        if few or _whitened(x[rows]).shape[1] < FEWEST_COLUMNS:
+            continue
         # Each pass thins the class out, which brings the next rows' parents among their neighbours.
         left = rows
-        while probe < limit and (straight := _bends(x[left], len(left)) < limit).any():
+        while (straight := _bends(x[left], np.arange(len(left))) < limit).any():
             left = left[~straight]
         if 3 < len(left) < len(rows):  # with fewer, the whole class is one line
             found[np.setdiff1d(rows, left[~_near_copies(x[left])])] = True
@@ -59,16 +61,23 @@ def _near_copies(x: Floats) -> Flags:
     return np.isin(np.arange(len(x)), tree.query_pairs(usual / 4, output_type="ndarray")[:, 1])
 
 
-def _bends(x: Floats, count: int) -> Floats:
-    """For each of the first rows, 1 + the cosine of the widest angle between its neighbours.
+def _whitened(x: Floats) -> Floats:
+    """Principal components of equal spread. They keep a true line, but not one of correlation."""
+    axes, spreads, _ = np.linalg.svd((x - x.mean(0)) / (x.std(0) + 1e-300), full_matrices=False)
+    return np.asarray(axes[:, spreads >= FLAT * spreads[0]])
+
+
+def _bends(x: Floats, probed: Ints) -> Floats:
+    """For each `probed` row, 1 + the cosine of the widest angle between its neighbours.
 
     The neighbours may have been chosen before or after the columns were scaled, so both are taken.
     """
     z, bends = (x - x.mean(0)) / (x.std(0) + 1e-300), []
+    whitened = _whitened(x)
     last = min(NEIGHBOURS, len(x) - 1)
-    for rows in np.array_split(np.arange(len(x))[:count], count // 500 + 1):
+    for rows in np.array_split(probed, len(probed) // 500 + 1):
         near = [cdist(v[rows], v).argpartition(last)[:, : last + 1] for v in (x, z)]
-        towards = z[np.hstack(near)] - z[rows, None]
+        towards = whitened[np.hstack(near)] - whitened[rows, None]
         towards /= np.linalg.norm(towards, axis=2, keepdims=True) + 1e-300
         bends.append(1 + (towards @ towards.swapaxes(1, 2)).min((1, 2)))
     return np.concatenate(bends).clip(1e-12)
