@@ -8,7 +8,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
-from rulesplit import RuleSplitRegressor, audit
+from rulesplit import RuleSplitClassifier, RuleSplitRegressor, audit
 
 
 def on_ward(rows):
@@ -63,11 +63,15 @@ def test_a_model_with_its_classes_swapped_gets_no_reassuring_figure(ward_model, 
     assert (0 <= found.score.low < 0.1, found.table.reliance.isna().all()) == (True, True)
 
 
-def test_our_own_ordinary_model_is_audited_in_the_same_way(ward_model):
-    intact, (ward, true) = ward_model.findings_.normal_reliance
-    assert (intact.value > 0.93, ward.share > 0.6) == (True, True)
+def test_our_own_ordinary_model_is_audited_in_the_same_way(draw):
+    shares = []
+    for seed in range(100, 104):  # one held-out fold gives the share to within about .05
+        model = RuleSplitClassifier(random_state=seed).fit(*draw(3000, seed))
+        intact, (ward, true) = model.findings_.normal_reliance
+        assert (intact.value > 0.93, ward.share > 0.6) == (True, True)
+        shares.append(true.share)
     # With a, b and c shuffled, the Bayes classifier falls from .955 to .818.
-    assert true.share == pytest.approx((0.955 - 0.818) / 0.455, abs=0.06)
+    assert np.mean(shares) == pytest.approx((0.955 - 0.818) / 0.455, abs=0.06)
 
 
 @pytest.mark.parametrize(

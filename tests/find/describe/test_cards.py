@@ -12,7 +12,7 @@ from rulesplit.tables.schema import Column, encode
 
 def test_a_cards_counterfactual_holds_for_its_rule_and_for_its_sketch():
     table, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    findings = RuleSplitClassifier(random_state=100, steps=10).fit(table, y).findings_
+    findings = RuleSplitClassifier(random_state=101, steps=10).fit(table, y).findings_
     rule_set = findings.rule_set
     assert len(findings.sketches) > 2
     for member, sketch in enumerate(findings.sketches):

@@ -1,11 +1,14 @@
 """Rules must hold for new groups and for other times."""
 
+from itertools import permutations, product
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from rulesplit import RuleSplitClassifier
 from rulesplit.find.search.folds import assign_folds, forward_in_time, in_time
+from rulesplit.find.search.groups import Ordered
 from rulesplit.find.search.interpolated import interpolated_rows
 
 
@@ -163,3 +166,24 @@ def test_a_dense_class_is_not_taken_for_interpolated(seed):
     x[common, 2] = np.exp(x[common, 0])  # as a wage is beside its logarithm
     x[common, 1] = rng.integers(18, 65, common.sum())
     assert not interpolated_rows(x, common * 1).any()
+
+
+@pytest.mark.parametrize("lag", [1, 2])
+def test_likeness_is_taken_over_every_order_of_tied_rows(rng, lag):
+    values, keys = rng.normal(size=(8, 2)), np.array([0, 0, 0, 1, 2, 2, 2, 3])
+    ties = [permutations(np.flatnonzero(keys == key)) for key in range(4)]
+    series = np.array([values[np.concatenate(order)] for order in product(*ties)])
+    first, second = series[:, :-lag], series[:, lag:]
+    spread = 2 * np.hstack([first, second]).var((0, 1))
+    expected = 1 - ((first - second) ** 2).mean((0, 1)) / spread
+    assert Ordered(values, keys).likeness(np.arange(8 - lag), lag) == pytest.approx(expected)
+
+
+def test_what_is_seen_of_groups_does_not_depend_on_the_seed(noise, rng):
+    site = rng.integers(40, size=400)
+    y = rng.logistic(size=400) < 0.9 * rng.normal(size=40)[site]  # on the border of marking groups
+    table = noise(400).assign(site_id=site)
+    seen = {
+        tuple(RuleSplitClassifier(random_state=s).fit(table, y).structure_) for s in range(100, 108)
+    }
+    assert len(seen) == 1

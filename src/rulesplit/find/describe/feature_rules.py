@@ -12,13 +12,13 @@ from rulesplit.arrays import Floats, Ints
 from rulesplit.errors import RuleSplitError
 from rulesplit.find.describe.findings import Findings, Mixture, Rule, Step
 from rulesplit.find.describe.links import fit_link
-from rulesplit.find.describe.table_rules import STRONG, accuracy_of
+from rulesplit.find.describe.table_rules import accuracy_of
 from rulesplit.find.search import hidden
 from rulesplit.find.search.fitting import class_weights
 from rulesplit.find.search.folds import assign_folds
 from rulesplit.find.search.linear import Linear
 from rulesplit.find.search.rule_set import Predictor, RuleSet
-from rulesplit.find.search.run import Settings
+from rulesplit.find.search.run import STRONG, Settings
 from rulesplit.find.search.sample import MOST_ROWS, draw_rows
 from rulesplit.find.search.scores import Scorer, critical
 from rulesplit.find.search.targets import Classes

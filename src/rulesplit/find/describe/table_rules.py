@@ -36,7 +36,6 @@ from rulesplit.find.search.validation import Candidate
 from rulesplit.find.search.views import Items
 from rulesplit.tables.schema import Name
 
-STRONG = 0.6  # of the way from chance to perfect, which is an AUC of .8
 NAMED_SHARE = 0.1  # of the top importance, from which a model without selection lists a column
 
 
@@ -77,8 +76,7 @@ def find_rules(
     rules, shuffled = [rule for rule, _ in described], sample.shuffled()
     answers = rule_set.answers(range(total), shuffled)
     differing = rule_set.target.differ(answers[:, :, None], answers[:, None]).mean(0)
-    best = max(rule.score.low for rule in rules if rule.score)
-    signal = "strong" if best > target.chance + STRONG * (1 - target.chance) else "weak"
+    signal = "strong" if outcome.strong else "weak"
     deciding = [total] if fallback else range(count)
     predictions = np.array([rule_set.predict(member, sample.x) for member in deciding])
     findings = Findings(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.encoders.tables import MANY
-from rulesplit.find.search.groups import likeness
+from rulesplit.find.search.groups import Ordered
 from rulesplit.find.search.scores import critical
 
 FOLDS = 5
@@ -24,6 +24,11 @@ class Folds:
     fold: Ints
     train: Flags
     group: Ints
+    timed: bool = False
+
+    def redrawn(self, strata: Ints, rng: np.random.Generator) -> "Folds":
+        """Other folds of the same groups. Periods of time stay as they are."""
+        return self if self.timed else assign_folds(self.group, strata, rng, len(self.train))
 
 
 def assign_folds(group: Ints, strata: Ints, rng: np.random.Generator, count: int = FOLDS) -> Folds:
@@ -44,32 +49,34 @@ def in_time(
 
     An order that is no date may be a mere sort. It counts only if some column drifts along it.
     """
-    sizes, first = np.bincount(group), np.unique(group, return_index=True)[1]
-    labels = pd.DataFrame(design).groupby(group).mean().to_numpy()[group]
+    sizes = np.bincount(group)
+    labels, z = (pd.DataFrame(each).groupby(group).mean().to_numpy() for each in (design, z))
     luck = critical(np.log(len(orders))) / np.sqrt(len(sizes))
     found = []
     for name, (times, dated) in orders.items():
-        rows = first[np.argsort(np.bincount(group, times) / sizes, kind="stable")]
-        stretches = np.array_split(design[rows], FOLDS)
+        moments = np.bincount(group, times) / sizes
+        order = np.argsort(moments, kind="stable")
+        stretches = np.array_split(labels[order], FOLDS)
         # Where rows are sorted by their label, a stretch has nothing to tell apart.
-        if len(rows) > 2 * MANY and sum(np.ptp(s, axis=0).any() for s in stretches) >= FOLDS - 1:
+        if len(order) > 2 * MANY and sum(np.ptp(s, axis=0).any() for s in stretches) >= FOLDS - 1:
             lags = range(1, 1 + (LAGS if dated else 1))
-            lingering = np.mean([_lingering(labels, rows, lag) for lag in lags])
+            series = Ordered(labels[order], moments[order])
+            lingering = np.mean([_lingering(series, lag) for lag in lags])
             least = max(FORGOTTEN / (2 if dated else 1), luck / np.sqrt(len(lags)))
-            if lingering > least and (dated or _drifts(z[rows], design[rows])):
-                found.append((lingering, name, rows))
+            if lingering > least and (dated or _drifts(z[order], labels[order])):
+                found.append((lingering, name, order, series))
     if not found:
         return None
 
-    _, name, rows = max(found, key=lambda each: each[0])
+    _, name, order, series = max(found, key=lambda each: each[0])
     memory = 1  # in groups. Training stays so far from the stretch that is held out.
-    while 2 * memory <= len(rows) / (3 * FOLDS) and _lingering(labels, rows, memory) > FORGOTTEN:
+    while 2 * memory <= len(order) / (3 * FOLDS) and _lingering(series, memory) > FORGOTTEN:
         memory *= 2
-    place = group[rows].argsort()[group]
-    fold = place * FOLDS // len(rows)
+    place = order.argsort()[group]
+    fold = place * FOLDS // len(order)
     ends = pd.Series(place).groupby(fold).agg(["min", "max"]).to_numpy()
     train = (place < ends[:, :1] - memory) | (place > ends[:, 1:] + memory)
-    return Folds(fold, train, place // memory), name
+    return Folds(fold, train, place // memory, timed=True), name
 
 
 def forward_in_time(times: Floats, group: Ints | None) -> Folds:
@@ -87,11 +94,11 @@ def forward_in_time(times: Floats, group: Ints | None) -> Folds:
     fold = np.unique((middles * FOLDS).astype(int), return_inverse=True)[1][moment]
     train = fold < np.arange(fold.max() + 1)[:, None]
     train[0] = fold > 0
-    return Folds(fold, train, moment if group is None else group)
+    return Folds(fold, train, moment if group is None else group, timed=True)
 
 
-def _lingering(design: Floats, rows: Ints, lag: int) -> float:
-    return float(likeness(design, rows[:-lag], rows[lag:]).mean())
+def _lingering(series: Ordered, lag: int) -> float:
+    return float(series.likeness(np.arange(len(series.tie) - lag), lag).mean())
 
 
 def _drifts(z: Floats, design: Floats) -> bool:

@@ -43,7 +43,6 @@ def find_groups(
     z: Floats,
     design: Floats,
     strata: Ints,
-    rng: np.random.Generator,
 ) -> Groups:
     """Join the rows that share an id, are copies of each other, or share a marking column's value.
 
@@ -56,11 +55,8 @@ def find_groups(
         z: standardised ranks of those, with rare categories pooled.
     """
     found = Groups(np.arange(len(z)), np.arange(len(z)))
-    copies, mixed = (
-        _rows_as_numbers(v) for v in (whole_rows, shuffled_within(whole_rows, strata, rng))
-    )
-    # A few categories repeat by nature, but no more in the table than in its shuffled columns.
-    repeated = (_twins(copies, strata) > 1.5 * _twins(mixed, strata) + 0.1).any()
+    copies = _rows_as_numbers(whole_rows)
+    repeated = _repeat_unduly(copies, whole_rows, strata)
     markers = sorted(_marking_columns(values, named, numbering, z, design), key=lambda m: -m[0])
     for within, title, other in markers:
         if title in numbering:
@@ -106,11 +102,29 @@ def _join(found: Groups, other: Ints, gain: float = 0.05) -> bool:
     return bool(useful)
 
 
-def likeness(values: Floats, first: Ints, second: Ints) -> Floats:
-    """For each column, the correlation between these pairs of rows."""
-    spread = 2 * values[np.r_[first, second]].var(0)
-    differences = ((values[first] - values[second]) ** 2).mean(0)
-    return np.asarray(np.where(spread > 1e-12, 1 - differences / (spread + 1e-300), 0))
+class Ordered:
+    """Rows of `values` in the order of their sorted `keys`. Rows with one key are in no order."""
+
+    def __init__(self, values: Floats, keys: Floats) -> None:
+        self.tie = np.unique(keys, return_inverse=True)[1]
+        sizes = np.bincount(self.tie)
+        first = sizes.cumsum() - sizes
+        mean = (np.add.reduceat(values, first) / sizes[:, None])[self.tie]
+        variance = np.add.reduceat((values - mean) ** 2, first) / sizes[:, None]
+        self.mean, self.variance, self.size = mean, variance[self.tie], sizes[self.tie]
+
+    def likeness(self, places: Ints, lag: int = 1) -> Floats:
+        """For each column, the correlation of the rows at these places with those `lag` later.
+
+        It is the mean over every order of tied rows, in closed form.
+        """
+        first, second, both = places, places + lag, np.r_[places, places + lag]
+        size, tied = self.size[first, None], self.tie[first, None] == self.tie[second, None]
+        # Two tied rows are drawn without replacement.
+        within = (self.variance[first] + self.variance[second]) * size / (size - tied)
+        differences = ((self.mean[first] - self.mean[second]) ** 2 + within).mean(0)
+        spread = 2 * (self.mean[both].var(0) + self.variance[both].mean(0))
+        return np.asarray(np.where(spread > 1e-12, 1 - differences / (spread + 1e-300), 0))
 
 
 def _marking_columns(
@@ -135,11 +149,12 @@ def _marking_columns(
         few = (~same).sum() >= MANY / 2 and (title in numbering or title in named)
         if not (many or few) or same.sum() < len(z) / 4:
             continue
-        pairs = [(rows[:-1][part], rows[1:][part]) for part in (same, ~same)]
-        within, across = (float(likeness(design, *pair).mean()) for pair in pairs)
+        pairs = np.flatnonzero(same), np.flatnonzero(~same)
+        labels = Ordered(design[rows], codes[rows])
+        within, across = (round(labels.likeness(each).mean(), 9) for each in pairs)
         if within < max(0.1, critical(np.log(len(values))) / np.sqrt(same.sum())):
             continue
-        inside, outside = (likeness(z, *pair) for pair in pairs)
+        inside, outside = map(Ordered(z[rows], codes[rows]).likeness, pairs)
         fixed = ((inside > ALIKE) & (outside < inside / 2)).sum()
         if (
             (within > ALIKE and across < within / 2)
@@ -162,9 +177,17 @@ def _rows_as_numbers(z: Floats) -> Ints:
     return np.asarray(pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(z), index=False))[0])
 
 
+def _repeat_unduly(copies: Ints, whole_rows: Floats, strata: Ints) -> bool:
+    """Whether the rows of some class have far more copies than independent columns would give."""
+    others = (np.bincount(strata) - 1).clip(1)
+    columns = (pd.factorize(each, use_na_sentinel=False)[0] for each in whole_rows.T)
+    expected = others * np.prod([_twins(each, strata) / others for each in columns], axis=0)
+    return bool((_twins(copies, strata) > 1.5 * expected + 0.1).any())
+
+
 def _twins(numbers: Ints, strata: Ints) -> Floats:
-    """In each class, how many copies a row has on average."""
-    cells = numbers * (strata.max() + 1) + strata
+    """In each class, with how many others a row shares its number, on average."""
+    cells = pd.factorize(numbers * (strata.max() + 1) + strata)[0]
     return np.asarray(
         np.bincount(strata, np.bincount(cells)[cells] - 1) / np.bincount(strata).clip(1)
     )

@@ -27,6 +27,8 @@ from rulesplit.find.search.targets import Classes
 from rulesplit.find.search.validation import Candidate, Validator
 from rulesplit.tables.schema import Name
 
+STRONG = 0.6  # of the way from chance to perfect, which is an AUC of .8
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -56,6 +58,7 @@ class Outcome:
     selection: Selection
     verdict: Verdict
     signal: bool
+    strong: bool
     normal: Candidate
     fallback: Candidate | None
     trials: list[tuple[list[Candidate], Sharing]]
@@ -100,7 +103,8 @@ def search(sample: Sample, settings: Settings, progress: Callable[[str], None]) 
 
     if settings.wanted and len(selection.rules) < settings.wanted:
         _fill_up(selection, settings.wanted, selector)
-    return Outcome(validate, survey, selection, verdict, signal, normal, fallback, trials)
+    strong = any(validate.surely_over(each, STRONG) for each in [*selection.rules[:1], normal])
+    return Outcome(validate, survey, selection, verdict, signal, strong, normal, fallback, trials)
 
 
 def _apart(

@@ -1,5 +1,6 @@
 """Judging held-out outputs: against chance, against each other, and for the reader."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -12,6 +13,8 @@ from rulesplit.find.search.targets import Classes, Target
 LEVEL = 0.05  # of every test and interval
 NEARLY_EXACT = 0.9  # the quality from which curves and further rules are worth a costly search
 FULL_CLASS = 50  # rows. Classes count equally, but a smaller one counts less, as it is mostly luck
+
+Margin = tuple[float, float]  # by how much a test is passed, and the standard error of that
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,20 @@ def short(score: float, digits: int = 2) -> str:
 def critical(log_tries: float = 0.0) -> float:
     """The two-sided critical z at `LEVEL`, Bonferroni-corrected for exp(`log_tries`) tests."""
     return -NormalDist().inv_cdf(LEVEL / 2 * np.exp(-min(log_tries, 600)))
+
+
+def is_positive(margins: Iterable[Margin]) -> bool:
+    """Whether the mean margin over draws of the folds is positive. It stops once that is clear.
+
+    Until three draws show their own spread, it is taken to be a third of the standard error.
+    """
+    values = []
+    for value, error in margins:
+        values.append(value)
+        spread = np.std(values, ddof=1) if values[2:] else error / 3
+        if abs(np.mean(values)) >= 3 * spread / np.sqrt(len(values)):
+            break
+    return bool(np.mean(values) >= 0)
 
 
 def ranks_within(values: Floats, parts: Ints) -> Floats:

@@ -52,18 +52,18 @@ class Selector:
         found = Selection()
         for model, copies in alone.items():
             found.stand_ins[model] = [(model.columns[:1], [i]) for i in copies]
-        offered = [each for each in offered if self.validate.keeps_up(each, best, self.tolerance)]
+        offered = [each for each in offered if self._as_good(each, best)]
         # A lone family has no other to be blurred with. So if other columns add to it, let them.
         for family in offered if offered[1:] or offered == [best] else []:
             for candidate in self._ladder(list(family.inputs), found):
-                if not self.validate.keeps_up(candidate, best, self.tolerance):
+                if not self._as_good(candidate, best):
                     break
                 found.rules.append(candidate)
                 pool = self._without(pool, candidate, found)
         rungs, weaker = [], 0
         for candidate in self._ladder(pool, found):
             rungs.append(candidate)
-            if not self.validate.keeps_up(candidate, best, self.tolerance):
+            if not self._as_good(candidate, best):
                 weaker += 1
             if weaker == WEAKER_RUNGS or len(rungs) == max(most, MOST_RULES):
                 break
@@ -85,7 +85,7 @@ class Selector:
         """Why it cannot join these rules, of which the first is the best; or ""."""
         if not self.validate.beats_chance(candidate):
             return "a rule does no better than chance"
-        if rules and not self.validate.keeps_up(candidate, rules[0], self.tolerance):
+        if rules and not self._as_good(candidate, rules[0]):
             return LESS_ACCURATE
         if any(self.one_signal(rule, candidate) for rule in rules):
             return "two rules read one signal"
@@ -126,6 +126,11 @@ class Selector:
             ):
                 chosen.partial.append(candidate)
         return chosen
+
+    def _as_good(self, candidate: Candidate, best: Candidate) -> bool:
+        """The tolerance shrinks with the signal, or any two parts of a weak one would be rules."""
+        lead = max(2 * best.quality - 1, 0)
+        return self.validate.holds_up(candidate, best, self.tolerance, lead)
 
     def _reading(self, candidate: Candidate) -> Floats:
         """The values to correlate: its outputs, or its one numeric input, as outputs saturate."""
@@ -190,7 +195,7 @@ class Selector:
         """
         if best.quality < 1 - 2 * self.tolerance:
             return []
-        count = sum(self.validate.keeps_up(each, best, self.tolerance) for each in rungs)
+        count = sum(self._as_good(each, best) for each in rungs)
         if not 0 < count < len(rungs) or rungs[count].quality < NEARLY_EXACT - 2 * self.tolerance:
             return []
         inputs, rules = [each for rung in rungs for each in rung.inputs], []

@@ -15,7 +15,8 @@ STRONG_FIRST, STRONG_BEHIND = 0.5, 0.7
 def strong_column(case: Case, rest: list[int], behind: bool) -> list[Finding]:
     """The best column, with its family, if it keeps up with all the others."""
     validate, chance = case.validate, case.sample.target.chance
-    floor = chance + (1 - chance) * (STRONG_BEHIND if behind else STRONG_FIRST)
+    bar = STRONG_BEHIND if behind else STRONG_FIRST
+    floor = chance + (1 - chance) * bar
     usable = {*case.survey.usable}
     margin = -case.tolerance if behind else case.tolerance
     own = [i for i in rest if i not in case.sample.views]
@@ -25,13 +26,12 @@ def strong_column(case: Case, rest: list[int], behind: bool) -> list[Finding]:
         model = case.model_alone(lead)
         if kin:
             model = max(model, case.model([lead, *kin]) or model, key=lambda m: m.quality)
-        score = validate.score(model)
-        if score.low > floor and validate.beats_chance(model):
+        if validate.surely_over(model, bar) and validate.beats_chance(model):
             others = case.model({*rest} - {lead, *kin} - case.sample.siblings(lead))
-            leading = others and validate.keeps_up(model, others, margin)
+            leading = others and validate.holds_up(model, others, margin)
             if leading and not _is_a_term(case, model, {*rest} & usable - {lead, *kin}):
                 inputs = model.inputs if model.columns == [lead] else ((lead,),)
-                return [Finding("strong", inputs, score, kin=tuple(kin))]
+                return [Finding("strong", inputs, validate.score(model), kin=tuple(kin))]
         if lead in usable:  # an identifier that fails says nothing of the next
             break
     return []
@@ -44,15 +44,14 @@ def strong_views(case: Case, rest: list[int], behind: bool) -> list[Finding]:
     margin = -case.tolerance if behind else case.tolerance
     for i in (i for i in rest if i in case.sample.views and case.alone[i] > floor):
         model = case.model_alone(i)
-        score = case.validate.score(model)
         if (
-            score.low > floor
+            case.validate.surely_over(model, STRONG_FIRST)
             and case.validate.beats_chance(model)
             and not case.is_subject(i, "phrase")
         ):
             others = case.model({*rest} - {i} - case.sample.siblings(i))
-            if not others or case.validate.keeps_up(model, others, margin):
-                found.append(Finding("strong", model.inputs, score))
+            if not others or case.validate.holds_up(model, others, margin):
+                found.append(Finding("strong", model.inputs, case.validate.score(model)))
     return found
 
 
@@ -70,4 +69,4 @@ def _is_a_term(case: Case, model: Candidate, others: set[int]) -> bool:
     if validate.likeness(both)[0, 1] > (ONE_FORMULA if tied[2:] else 0):
         return False
     together = validate([*model.inputs, *partners.inputs])
-    return not validate.keeps_up(model, together, case.tolerance)
+    return not validate.holds_up(model, together, case.tolerance)

@@ -94,9 +94,7 @@ def find_structure(
         named = [column.title for column in rows.columns if column.named]
         numbering = [column.title for column in compress(rows.columns, rows.numbering)]
         whole_rows = np.column_stack([rows.exact[:, ~rows.numbering], one, *rows.items.values()])
-        found = find_groups(
-            values, named, numbering, whole_rows, rows.items, z, design, strata, rng
-        )
+        found = find_groups(values, named, numbering, whole_rows, rows.items, z, design, strata)
     else:
         found = Groups(given, given, ["they were given"])
     told = f"The rows come in {found.group.max() + 1:,} groups: {'; '.join(found.seen[:2])}."

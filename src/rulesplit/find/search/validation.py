@@ -1,7 +1,7 @@
 """Cross-validating a set of inputs, which gives a candidate rule and a way to refit it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import comb, log
 
@@ -13,7 +13,7 @@ from rulesplit.find.search import boosting, smooth
 from rulesplit.find.search.dependence import correlations, effect, without_trend
 from rulesplit.find.search.rule_set import Function, Lookup
 from rulesplit.find.search.sample import Sample
-from rulesplit.find.search.scores import NEARLY_EXACT, Score, Scorer, critical
+from rulesplit.find.search.scores import NEARLY_EXACT, Margin, Score, Scorer, critical, is_positive
 from rulesplit.find.search.targets import Target
 from rulesplit.seeds import derive_seed
 
@@ -21,6 +21,7 @@ MOST_SMOOTH = 60  # inputs times outputs
 DOUBT = 0.004  # the most quality that is forgiven as luck, or much would pass in a small table
 FEW_GAPS = 0.05  # of a column. A smooth model takes them for middling values
 MODELS = 5  # about so many are tried on a set of inputs, and the best is kept
+MOST_DRAWS, DRAWN_ROWS = 16, 40_000  # bound the sets of folds that settle a close call
 CLOSE = 0.03  # in quality. A smooth model that trails the trees by more will not be saved by curves
 
 
@@ -55,6 +56,7 @@ class Validator:
         self.design, self.strata = self.target.design(sample.y), self.target.strata(sample.y)
         self.scorer = Scorer(self.target, sample.y, sample.folds.fold, sample.folds.group)
         self._binned, self._validated = cache(self._bin), cache(self._validate)
+        self._redrawn = cache(self._redraw)
 
     def __call__(self, inputs: Iterable[Input]) -> Candidate:
         """Boosted trees on these inputs, or a smooth model if that does better."""
@@ -83,17 +85,59 @@ class Validator:
         return scorer.gap(raw, best.raw[~np.isnan(candidate.raw[:, 0])])
 
     def keeps_up(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
-        """Whether it trails by at most `tolerance`, plus one standard error."""
+        """Whether it trails by at most `tolerance`, plus one standard error, on these folds."""
         gap, error = self.gap(candidate, best)
         return gap <= tolerance + min(error, DOUBT)
 
+    def holds_up(
+        self, candidate: Candidate, best: Candidate, tolerance: float, share: float = 1
+    ) -> bool:
+        """Whether it keeps up on balance, given only a `share` of the usual allowance."""
+
+        def margin(validate: Validator, candidate: Candidate, best: Candidate) -> Margin:
+            gap, error = validate.gap(candidate, best)
+            return (tolerance + min(error, DOUBT)) * share - gap, error
+
+        return self._on_balance(margin, candidate, best)
+
     def beats_chance(self, candidate: Candidate) -> bool:
         """Whether it is significant, corrected for choosing among all column sets of its size."""
-        scorer, raw = self.scoring(candidate)
-        tries = (
-            MODELS * comb(len(self.sample.columns), len(candidate.columns)) * len(candidate.columns)
-        )
-        return candidate.quality > 0.5 and scorer.evidence(raw) > critical(log(tries))
+        size = len(candidate.columns)
+        least = critical(log(MODELS * comb(len(self.sample.columns), size) * size))
+
+        def margin(validate: Validator, candidate: Candidate) -> Margin:
+            scorer, raw = validate.scoring(candidate)
+            return scorer.evidence(raw) - least, 1.0
+
+        return candidate.quality > 0.5 and self._on_balance(margin, candidate)
+
+    def surely_over(self, candidate: Candidate, share: float) -> bool:
+        """Whether its score's interval lies over this share of the way from chance to perfect."""
+        floor = self.target.chance + share * (1 - self.target.chance)
+
+        def margin(validate: Validator, candidate: Candidate) -> Margin:
+            score = validate.score(candidate)
+            return score.low - floor, (score.value - score.low) / critical()
+
+        return self._on_balance(margin, candidate)
+
+    def _on_balance(self, margin: Callable[..., Margin], *candidates: Candidate) -> bool:
+        """Whether the candidates' margin is positive. A close call is tried on other folds too."""
+
+        def margins() -> Iterator[Margin]:
+            yield margin(self, *candidates)
+            if all(self(each.inputs) is each for each in candidates):  # others cannot be refitted
+                for draw in range(1, min(MOST_DRAWS, DRAWN_ROWS // len(self.design))):
+                    other = self._redrawn(draw)
+                    yield margin(other, *(other(each.inputs) for each in candidates))
+
+        return is_positive(margins())
+
+    def _redraw(self, draw: int) -> "Validator":
+        seed = derive_seed(self.sample.seed, f"draw {draw}")
+        folds = self.sample.folds.redrawn(self.strata, np.random.default_rng(seed))
+        structure = replace(self.sample.structure, folds=folds)
+        return Validator(replace(self.sample, structure=structure, seed=seed))
 
     def _bin(self, each: Input) -> boosting.Binned:
         return boosting.Binned.of(read_inputs(self.sample.x, [each])[:, 0], self.named(each))
