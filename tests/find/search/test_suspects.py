@@ -191,13 +191,64 @@ def test_a_rare_class_in_either_tail_is_exact(find, noise, rng, sign):
         ("p * q", "y = p × q"),
         ("100 * p / q", "y = 100 × p / q"),
         ("p + q - 0.5 * r + 7", "y = p + q − 0.5 × r + 7"),
+        ("1760 / p", "y = 1760 / p"),
+        ("p * q - 2 * r", "y = p × q − 2 × r"),
+        ("(p - q) * r", "y = p × r − q × r"),
+        ("(p - q) / r", "y = p / r − q / r"),
+        ("abs(p - 2) + abs(q - 2)", "y is a function of p, q"),
     ],
 )
 def test_a_computed_number_is_exact_on_any_scale(noise, rng, formula, equation):
     table = noise(500).join(pd.DataFrame(rng.uniform(1, 4, (500, 3)), columns=list("pqr")))
     model = RuleSplitRegressor(random_state=100).fit(table, table.eval(formula).to_numpy())
-    assert kinds(model) == {name: "exact" for name in "pqr" if name in formula.replace("exp", "")}
+    assert kinds(model) == {name: "exact" for name in "pqr" if name in formula.replace("exp(", "")}
     assert model.suspects_[0].detail == equation
+
+
+def test_a_price_that_depends_on_a_category_is_exact(noise, rng):
+    plan, miles = rng.integers(6, size=400), rng.lognormal(3, 0.7, 400)
+    table = noise(400, "abcdefgh").assign(plan=np.array(list("uvwxyz"))[plan], miles=miles)
+    fare = miles * rng.uniform(0.5, 3, 6)[plan]
+    model = RuleSplitRegressor(random_state=100).fit(table, fare)
+    assert kinds(model) == {"plan": "exact", "miles": "exact"}
+
+
+def test_two_codes_that_match_are_exact(find, noise, rng):
+    sent, received = np.array(list("uvwxyz"))[rng.integers(6, size=(2, 600))]
+    model = find(noise(600, "abcdefgh").assign(sent=sent, received=received), sent == received)
+    assert kinds(model) == {"sent": "exact", "received": "exact"}
+
+
+def test_typos_neither_hide_a_formula_nor_drag_in_a_column_whose_gaps_dodge_them(noise, rng):
+    table, typo = noise(1000, "abcd"), np.arange(1000) < 15
+    y = np.where(typo, 4 * rng.normal(size=1000), table.a + table.b)
+    table["c"] = table.c.mask(typo | (rng.random(1000) < 0.3))
+    model = RuleSplitRegressor(random_state=100).fit(table, y)
+    assert kinds(model) == {"a": "exact", "b": "exact"}
+    assert model.suspects_[0].detail == "y ≈ a + b"
+
+
+@pytest.mark.parametrize("share", [0.005, 0.02, 0.05])
+def test_a_rare_amount_is_not_taken_for_typos(noise, rng, share):
+    claim = (rng.random(3000) < share) * rng.lognormal(size=3000)
+    assert RuleSplitRegressor(random_state=100).fit(noise(3000), claim).suspects_ == []
+
+
+def test_a_formula_with_gaps_is_scored_where_it_applies(find, noise, rng):
+    table = noise(1000, "abcd")
+    y = table.a > table.b
+    table.loc[:299, "b"] = np.nan
+    first = find(table, y).suspects_[0]
+    assert first.alone.value > 0.99
+    assert first.detail.endswith("in the 700 of 1,000 rows searched that have no gap")
+
+
+def test_every_column_of_a_leaking_one_hot_set_is_named(find, noise, rng):
+    stage = rng.integers(4, size=600)
+    flags = pd.get_dummies(stage, prefix="stage", dtype=int)
+    model = find(noise(600).join(flags), stage > 1)
+    assert kinds(model) == dict.fromkeys(flags, "exact")
+    assert model.findings_.ranking[0][0] == "stage_0 … stage_3"
 
 
 def test_two_dates_that_tell_nothing_alone_are_exact_together(find, honest, rng):

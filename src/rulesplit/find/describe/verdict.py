@@ -13,7 +13,7 @@ from rulesplit.find.describe.imitation import imitate
 from rulesplit.find.describe.sketch import Condition, input_columns
 from rulesplit.find.search.case import Finding
 from rulesplit.find.search.exact import Fit
-from rulesplit.find.search.formulas import WeightedSum
+from rulesplit.find.search.formulas import Term, WeightedSum
 from rulesplit.find.search.pieces import Piece
 from rulesplit.find.search.sample import Sample
 from rulesplit.find.search.suspects import Verdict
@@ -35,17 +35,18 @@ def suspects(verdict: Verdict, sample: Sample, target: str) -> Iterator[Suspect]
         for finding in (first, *first.copies):
             copies = [i for i in first.columns if i not in finding.own and i not in sample.kept]
             detail = _detail(finding, sample, target)
-            for i in (i for i in finding.own if i not in sample.kept):
+            own = [(i, name) for i in finding.own if i not in sample.kept for name in names([i])]
+            for i, name in own:  # each column of a one-hot set is a suspect
                 view = sample.views[i].view if i in sample.views else None
                 yield Suspect(
-                    view.source if view and not view.tone else sample.columns[i].name,
+                    view.source if view and not view.tone else name,
                     _through(finding, i, sample),
                     finding.score,
                     verdict.others,
                     len(verdict.left),
                     detail,
                     finding.kind,
-                    partners=names([other for other in finding.own if other != i]),
+                    partners=tuple(other for other in names(finding.own) if other != name),
                     copies=names(copies),
                     view=view.names[0] if view else "",
                 )
@@ -53,7 +54,8 @@ def suspects(verdict: Verdict, sample: Sample, target: str) -> Iterator[Suspect]
 
 def ranking(verdict: Verdict, sample: Sample) -> tuple[tuple[Name, float], ...]:
     order = np.argsort(-verdict.alone, kind="stable")
-    return tuple((sample.columns[i].name, round(float(verdict.alone[i]), 4)) for i in order)
+    titles = [column.title if column.parts else column.name for column in sample.columns]
+    return tuple((titles[i], round(float(verdict.alone[i]), 4)) for i in order)
 
 
 def telling(verdict: Verdict, sample: Sample) -> dict[str, dict[str, str]]:
@@ -89,6 +91,11 @@ def _detail(finding: Finding, sample: Sample, target: str) -> str:
     lines += [_piece(each, sample, target) for each in finding.pieces]
     if lines[MOST_LINES:]:
         lines[MOST_LINES - 1 :] = [f"and {len(lines) - MOST_LINES + 1} more lines"]
+    formula = finding.fit.formula if finding.fit else None
+    if formula and not (complete := formula.complete(sample.x)).all():
+        lines.append(
+            f"in the {complete.sum():,} of {len(complete):,} rows searched that have no gap"
+        )
     if {*finding.own} <= sample.marks and not (finding.fit and lines):
         title = sample.columns[finding.own[0]].title
         lines.append(f"if {title} names groups, such as patients, say so with --groups {title}")
@@ -136,13 +143,11 @@ def _equation(formula: WeightedSum, sample: Sample, target: str) -> str:
     sign = "=" if np.quantile(misses, 0.99) < 1e-3 * np.std(sample.y) else "≈"
     constant, right = _rounded(formula, sample.y), _expression(formula, sample)
     if formula.logs and formula.exponent:
-        right = right if constant == 1 else f"{constant:g} × {right}"
+        right = right if constant == 1 else f"{constant:g} × {right}".replace(" × 1 / ", " / ", 1)
     else:
         right += f" {'−' if constant < 0 else '+'} {abs(constant):g}" if constant else ""
         right = f"exp({right})" if formula.exponent else right
-    complete = formula.complete(sample.x)
-    where = "" if complete.all() else f", in the {complete.mean():.0%} of rows with no gap"
-    return f"{target} {sign} {right}{where}"
+    return f"{target} {sign} {right}"
 
 
 def _rounded(formula: WeightedSum, y: Floats) -> float:
@@ -154,7 +159,7 @@ def _rounded(formula: WeightedSum, y: Floats) -> float:
 
 def _expression(formula: WeightedSum, sample: Sample) -> str:
     """Write a sum, or a product of powers, with the positive terms first."""
-    titles = (sample.columns[i].title for i in formula.columns)
+    titles = (_product(term, sample) for term in formula.terms)
     text = ""
     for weight, title in sorted(zip(formula.weights, titles, strict=True), key=lambda t: t[0] < 0):
         size = "" if abs(weight) == 1 else f"{abs(weight):g}"
@@ -164,6 +169,13 @@ def _expression(formula: WeightedSum, sample: Sample) -> str:
             term = f"log({title})" if formula.logs else title
             text += f" {'−' if weight < 0 else '+'} {size and size + ' × '}{term}"
     return {"+": "", "×": "", "−": "−", "/": "1 / "}[text[1]] + text[3:]
+
+
+def _product(term: Term, sample: Sample) -> str:
+    above, below = (
+        [sample.columns[i].title for i, own in term if own == power] for power in (1, -1)
+    )
+    return " / ".join([" × ".join(above), *below])
 
 
 def _piece(piece: Piece, sample: Sample, target: str) -> str:
@@ -180,7 +192,8 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
     elif piece.how == "filled" or not len(present):
         where = f"{title} is {'filled in' if len(present) else 'missing'}"
     elif piece.column in sample.marks:
-        where = f"{title} has one of {len(present):,} values"
+        which = f"one of {len(present):,} values" if present[1:].size else "a certain value"
+        where = f"{title} has {which}"
     elif piece.how == "range":
         low, high = (column.show(float(f"{end:.3g}")) for end in present[[0, -1]])
         where = f"{title} is between about {low} and {high}"

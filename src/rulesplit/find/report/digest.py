@@ -89,6 +89,7 @@ class Digest:
     def ranking(self) -> list[tuple[str, float, str]]:
         """Each column's title, its score alone, and its kind of finding if it has one."""
         kinds = {n: s.kind for s in self.findings.suspects for n in s.names}
+        kinds |= {c.title: kinds.get(c.name, "") for c in self.findings.rule_set.columns if c.parts}
         return [(listing([n]), score, kinds.get(n, "")) for n, score in self.findings.ranking]
 
     @property
@@ -216,6 +217,7 @@ class Digest:
         target, names = f"“{self.findings.target}”", quoted([suspect.column, *suspect.partners])
         through, copies = THROUGH.get(suspect.through, ""), suspect.copies
         score = f"{self.alone_measure} {short(suspect.alone.value)}"
+        does, gives = ("do", "give") if suspect.partners else ("does", "gives")
         if suspect.kind == "strong" and suspect.view and suspect.through not in CONTENT:
             return (
                 f"{names} predicts {target}{through} alone ({score}). Unless that is a true cause, "
@@ -224,12 +226,12 @@ class Digest:
         if suspect.kind == "strong":
             family = f", with its family ({quoted(copies, 3)})," if copies else ""
             return (
-                f"{names}{family} does as well as all the other columns together{through} "
+                f"{names}{family} {does} as well as all the other columns together{through} "
                 f"({score}). It may be a true cause: check that it is known before the outcome."
             )
         if suspect.kind == "exact":
             verb = "together all but determine" if suspect.partners else "all but determines"
             text = f"{names} {verb} {target}{through} ({score})."
         else:
-            text = f"{names} gives {target} away in some rows."
+            text = f"{names} {gives} {target} away in some rows."
         return text + (f" So do{'' if copies[1:] else 'es'} {quoted(copies)}." if copies else "")

@@ -1,8 +1,8 @@
 """Exact fits: models by which one to three columns all but determine the target."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from math import comb, log
 
@@ -10,15 +10,16 @@ import numpy as np
 
 from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders.tables import Input, read_inputs
+from rulesplit.find.search.closeness import LONGER, UNEXPLAINED, WRONG, Unexplained
 from rulesplit.find.search.dependence import slices
-from rulesplit.find.search.formulas import Formulas, WeightedSum
+from rulesplit.find.search.formulas import Formulas, WeightedSum, products
+from rulesplit.find.search.neighbours import LocalFits
 from rulesplit.find.search.targets import Classes
-from rulesplit.find.search.validation import Candidate, Validator
+from rulesplit.find.search.validation import Validator
 
-WRONG = 0.02  # the balanced error rate up to which a class is "determined"
-UNEXPLAINED = 0.01  # the same for a number, as a share of its variance
 RANKS_SLACK = 5  # a formula that fits the values may leave this many times more of their ranks
-LONGER = 4  # further columns must divide the error by this
+LIKELIEST = 3  # formulas of each length that are cross-validated
+ROUGH = 0.4  # the share of the variance that a set may leave in the screening
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,16 @@ class Fit:
     raw: Floats
     error: float
     formula: WeightedSum | None = None
+
+
+@dataclass(frozen=True, order=True)
+class _Draft:
+    """A formula before it is cross-validated. The `fitted` error is that of its own answers."""
+
+    estimate: float
+    intricacy: tuple[int, ...]
+    formula: WeightedSum
+    fitted: float
 
 
 class ExactSearch:
@@ -42,55 +53,71 @@ class ExactSearch:
         self.classes = isinstance(validate.target, Classes)
         self.bound = WRONG if self.classes else UNEXPLAINED
         self.floor = self.bound / (2 if self.classes else 100)  # errors below it are all alike
+        self.of_ranks, self.of_values = Unexplained(validate.design[:, 0]), Unexplained(y)
+        self.local, self._core = LocalFits(validate), cache(self._exact_core)
 
     @cached_property
     def formulas(self) -> Formulas:
-        return Formulas(self.validate.sample, self.y)
+        return Formulas(self.validate.sample, self.y, [((i, 1),) for i in range(self.x.shape[1])])
 
-    def cost(self, fit: Fit) -> tuple[float, bool, int]:
+    def cost(self, fit: Fit) -> tuple[float, tuple[int, ...]]:
         """The shortest fit is best, unless a longer is far closer. Ties go to a plain equation."""
-        factors = sum(abs(weight) != 1 for weight in fit.formula.weights) if fit.formula else 0
-        linear = fit.formula and fit.formula.linear
-        return max(fit.error, self.floor) * LONGER ** len(fit.inputs), not linear, factors
+        intricacy = fit.formula.intricacy if fit.formula else (True, 0, 0)
+        return max(fit.error, self.floor) * LONGER ** len(fit.inputs), intricacy
 
     def unbeatable(self, fit: Fit) -> bool:
-        """Whether no formula could be chosen over this single column."""
-        return self.classes and fit.error < LONGER * self.floor
+        """Whether no longer fit could be chosen over it."""
+        return fit.error < LONGER * self.floor
 
     def alone(self, column: int) -> Fit | None:
         """The fit of this column's gaps, or else of its values, if it is exact."""
         gaps = [(column, column)] if np.isnan(self.x[:, column]).any() else []
         for each in [*gaps, (column,)]:
             values = read_inputs(self.x, [each])[:, 0]
-            if self._promising(values) and self._holds(fit := self.stepwise((each,), values)):
+            promising = self._promising(self._binned_error(values, slice(None)), len(values))
+            if promising and self._holds(fit := self.stepwise((each,), values)):
                 return fit
         return None
 
-    def formula_fits(self, columns: Sequence[int], pairs: Sequence[Input]) -> list[Fit]:
-        """Exact sums and products of these columns, and exact differences of `pairs`.
+    def formula_fits(self, columns: Sequence[int], pairs: Iterable[Input]) -> list[Fit]:
+        """Exact sums and products of these columns, and exact differences of `pairs`."""
+        return self._exact_formulas(self.formulas, {*columns}, pairs)
 
-        Regression misses a difference that has outliers, as clock times do at midnight.
+    def core_fits(self, pools: Sequence[Sequence[Input]]) -> Iterator[Fit]:
+        """Yield the exact fits of the best two inputs of any one pool, and of the best three.
+
+        This finds any function of them, such as a lookup in two categories, or a product in a sum.
         """
-        plain = [[WeightedSum(pair, (1.0, -1.0))] for pair in pairs if {*pair} <= {*columns}]
-        proposals = [*self.formulas.propose(columns), *plain]
-        fits = list(filter(self._holds, map(self._formula_fit, proposals)))
-        # Regression may prefer a set with a needless term, so each is tried without one.
-        longest = {fit.formula.columns for fit in fits if fit.formula and fit.inputs[2:]}
-        shorter = {pair for each in longest for pair in combinations(each, 2)}
-        proposals = [each for pair in sorted(shorter) for each in self.formulas.propose(pair)]
-        return fits + list(filter(self._holds, map(self._formula_fit, proposals)))
+        for size in 2, 3:
+            sets = (tuple(sorted(each)) for pool in pools for each in combinations(pool, size))
+            short = [inputs for inputs in sets if len(set().union(*inputs)) <= 3]
+            best = min(short, key=self.local.unexplained, default=None)
+            if best and self.local.unexplained(best) < ROUGH:
+                yield from self._core(best)
 
-    def core_fits(self, whole: Candidate) -> Iterator[Fit]:
-        """Yield the fit of a model's two or three strongest inputs, if it is exact.
+    def _exact_core(self, inputs: tuple[Input, ...]) -> list[Fit]:
+        """These inputs' formulas, their boosted or smooth model and their local fit, if exact."""
+        model, columns = self.validate(inputs), sorted(set().union(*inputs))
+        fits = [Fit(model.inputs, raw, self.error(raw)) for raw in (model.raw, self.local(inputs))]
+        formulas = Formulas(self.validate.sample, self.y, products(columns))
+        pairs = combinations((i for i in columns if not self.validate.named((i,))), 2)
+        return [*self._exact_formulas(formulas, {*columns}, pairs), *filter(self._holds, fits)]
 
-        This finds what no formula can say, such as a lookup in two categories.
-        """
-        if self.error(whole.raw) < 2 * self.bound:
-            for size in range(2, min(3, len(whole.inputs)) + 1):
-                model = self.validate(whole.inputs[:size])
-                if self._holds(fit := Fit(model.inputs, model.raw, self.error(model.raw))):
-                    yield fit
-                    return
+    def _exact_formulas(
+        self, formulas: Formulas, columns: set[int], pairs: Iterable[Input]
+    ) -> list[Fit]:
+        """Cross-validate the likeliest proposals of each length, and return those that hold."""
+        # Regression misses a difference that has outliers, as clock times do at midnight.
+        plain = [[WeightedSum.difference(*pair)] for pair in pairs if {*pair} <= columns]
+        drafts = self._drafts([*formulas.propose(columns), *plain])
+        # Regression may prefer a set with a needless column, so it is tried without each.
+        longest = [each.formula.columns for each in drafts if each.formula.columns[2:]][:LIKELIEST]
+        shorter = sorted({pair for each in longest for pair in combinations(sorted(each), 2)})
+        drafts += self._drafts(each for pair in shorter for each in formulas.propose(pair))
+        drafts = sorted(set(drafts))
+        lengths = ([each for each in drafts if len(each.formula.columns) == n] for n in (1, 2, 3))
+        fits = (self._formula_fit(each) for length in lengths for each in length[:LIKELIEST])
+        return list(filter(self._holds, fits))
 
     def stepwise(self, inputs: tuple[Input, ...], values: Floats) -> Fit:
         """Cross-validate a deep tree on one variable. It can learn a threshold or a lookup."""
@@ -111,38 +138,48 @@ class ExactSearch:
         raw = validate.target.start(mean)
         return Fit(inputs, raw, self.error(raw, balanced=True))
 
-    def _formula_fit(self, versions: list[WeightedSum]) -> Fit:
-        """Fit the roundest version that loses nothing to speak of, on the rows with no gap."""
-        errors = [self._fitted_error(each) for each in versions]
-        limit = 1.1 * min(errors) + (self.bound / 20 if self.classes else 1e-6)
-        formula, error = next(p for p in zip(versions, errors, strict=True) if p[1] <= limit)
-        values, rows = formula(self.x), formula.complete(self.x)
-        inputs = tuple((i,) for i in formula.columns)
-        if not self._promising(values[rows], rows):
-            return Fit(inputs, values, np.inf)
-        fit = self.stepwise(inputs, values)
-        held_out = self.error(fit.raw, True, rows)
-        if not self.classes:  # noise of a fixed size scrambles the ranks of small values
-            held_out = min(held_out, max(error, held_out / RANKS_SLACK))
-        formula = replace(formula, linear=not self.classes and error <= self.bound)
+    def _drafts(self, proposals: Iterable[list[WeightedSum]]) -> list["_Draft"]:
+        """The promising proposals, best first, each in the roundest version that loses little."""
+        drafts = []
+        for versions in proposals:
+            if (rows := versions[0].complete(self.x)).mean() < 0.5:
+                continue
+            errors = [self._fitted_error(each) for each in versions]
+            limit = 1.1 * min(errors) + (self.bound / 20 if self.classes else 1e-6)
+            formula, error = next(p for p in zip(versions, errors, strict=True) if p[1] <= limit)
+            formula = replace(formula, linear=not self.classes and error <= self.bound)
+            values = formula(self.x)[rows]
+            if self._promising(binned := self._binned_error(values, rows), len(values)):
+                estimate = max(self._on_either_scale(binned, error), UNEXPLAINED / 100)
+                drafts.append(_Draft(estimate, formula.intricacy, formula, error))
+        return sorted(drafts)
+
+    def _formula_fit(self, draft: "_Draft") -> Fit:
+        """Cross-validate any function of the formula, on the rows with no gap."""
+        formula, values = draft.formula, draft.formula(self.x)
+        fit = self.stepwise(tuple((i,) for i in formula.columns), values)
+        held_out = self.error(fit.raw, True, formula.complete(self.x))
         if formula.linear:  # which scores better than the tree's steps in a small table
             ranks = np.sort(self.validate.design[:, 0])
             own = np.interp(formula.answer(values), np.sort(self.y), ranks)[:, None]
             fit = replace(fit, raw=np.where(np.isnan(own), fit.raw, own))
-        return replace(fit, error=held_out, formula=formula)
+        return replace(fit, error=self._on_either_scale(held_out, draft.fitted), formula=formula)
+
+    def _on_either_scale(self, in_ranks: float, in_values: float) -> float:
+        """A formula's error. Noise of a fixed size scrambles the ranks of small values."""
+        return in_ranks if self.classes else min(in_ranks, max(in_values, in_ranks / RANKS_SLACK))
 
     def _fitted_error(self, formula: WeightedSum) -> float:
         values = formula(self.x)
         if self.classes:
             return self._binned_error(values, slice(None), 20)
         rows = ~np.isnan(values)
-        return float(np.mean((formula.answer(values) - self.y)[rows] ** 2) / self.y.var())
+        return self.of_values((formula.answer(values) - self.y)[rows] ** 2)
 
-    def _promising(self, values: Floats, rows: Flags | slice = slice(None)) -> bool:
-        """A quick test that lets through whatever the tree could find exact."""
-        straddling = 2 * self.validate.design.shape[1] / len(values)  # a bin at each class's edge
-        bound = self.bound * (2 if self.classes else RANKS_SLACK)
-        return bool(self._binned_error(values, rows) <= bound + straddling)
+    def _promising(self, binned: float, rows: int) -> bool:
+        """A quick test of the binned error that lets through whatever the tree could find exact."""
+        straddling = 2 * self.validate.design.shape[1] / rows  # a bin at each class's edge
+        return bool(binned <= self.bound * (2 if self.classes else RANKS_SLACK) + straddling)
 
     def _binned_error(self, values: Floats, rows: Flags | slice, size: int = 4) -> float:
         """The error of a lookup in bins of `size` rows, on the rows that it was made from."""
@@ -152,7 +189,7 @@ class ExactSearch:
         )
         if not self.classes:
             y = self.validate.design[rows, 0]
-            return float(np.mean((y - (np.bincount(bins, y) / np.bincount(bins))[bins]) ** 2))
+            return self.of_ranks((y - (np.bincount(bins, y) / np.bincount(bins))[bins]) ** 2)
         count = self.validate.strata.max() + 1
         cells = np.bincount(
             bins * count + self.validate.strata[rows], weights, (bins.max() + 1) * count
@@ -165,7 +202,7 @@ class ExactSearch:
         """The balanced error rate, or the unexplained share of the variance."""
         validate, scorer = self.validate, self.validate.scorer
         if not self.classes:
-            return float(np.mean((raw - validate.design)[rows] ** 2))
+            return self.of_ranks((raw - validate.design)[rows, 0] ** 2)
         answers = validate.target.predict(raw, 1 if balanced else scorer.balance).argmax(1)
         return float(np.average((answers != validate.strata)[rows], weights=scorer.weight[rows]))
 

@@ -1,7 +1,9 @@
 """Proposing sums and products of up to three columns that may compute the target."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -13,25 +15,40 @@ from rulesplit.find.search.targets import Classes
 BEAM = 400  # pairs of columns that are tried with every third one
 PROPOSED = 2  # sets of each size, on each scale
 
+Term = tuple[tuple[int, int], ...]  # a product of columns, each with its power of 1 or −1
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, order=True)
 class WeightedSum:
-    """`offset` + Σ weight × column, or with `logs`, the same sum of the columns' logarithms.
+    """`offset` + Σ weight × term, or with `logs`, the same sum of the terms' logarithms.
 
     Attributes:
         exponent: whether a numeric target is e to that power. With `logs`, that makes a product.
         linear: whether the target is that number itself, and not just some function of it.
     """
 
-    columns: tuple[int, ...]
+    terms: tuple[Term, ...]
     weights: tuple[float, ...]
     logs: bool = False
     exponent: bool = False
     offset: float = 0.0
     linear: bool = True
 
+    @classmethod
+    def difference(cls, first: int, second: int) -> "WeightedSum":
+        return cls((((first, 1),), ((second, 1),)), (1.0, -1.0))
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(i for term in self.terms for i, _ in term))
+
+    @property
+    def intricacy(self) -> tuple[bool, int, int]:
+        """Least for an equation with few factors, and then with few terms."""
+        return not self.linear, sum(abs(weight) != 1 for weight in self.weights), len(self.terms)
+
     def __call__(self, x: Floats) -> Floats:
-        terms = x[:, self.columns]
+        terms = _values(x, self.terms)
         return np.asarray((_log(terms) if self.logs else terms) @ self.weights + self.offset)
 
     def complete(self, x: Floats) -> Flags:
@@ -42,41 +59,57 @@ class WeightedSum:
         return np.exp(sums.clip(max=300)) if self.exponent else sums
 
 
+def products(columns: Sequence[int]) -> list[Term]:
+    """Every product of some of these columns, in which one of several may be a divisor.
+
+    >>> products([4, 7])
+    [((4, 1), (7, 1)), ((4, 1), (7, -1)), ((4, 1),), ((4, -1), (7, 1)), ((7, 1),)]
+    """
+    return [
+        tuple(pair for pair in zip(columns, powers, strict=True) if pair[1])
+        for powers in product((1, -1, 0), repeat=len(columns))
+        if 1 in powers and powers.count(-1) < 2
+    ]
+
+
 class Formulas:
-    """Best-subset regression, on the columns and on their logarithms.
+    """Best-subset regression on some `terms`, and on their logarithms.
 
     It finds terms that tell nothing alone, such as two dates whose difference is the target.
     """
 
-    def __init__(self, sample: Sample, y: Floats) -> None:
+    def __init__(self, sample: Sample, y: Floats, terms: Sequence[Term]) -> None:
         self.sample, self.classes = sample, isinstance(sample.target, Classes)
-        numbers = np.array([column.kind != "category" for column in sample.columns])
-        numbers &= np.nanmax(np.abs(sample.x), 0) < 1e100  # so that squares stay finite
+        self.terms, values = terms, _values(sample.x, terms)
+        numbers = np.array([all(sample.columns[i].kind != "category" for i, _ in t) for t in terms])
         wanted = {False: sample.target.design(y) if self.classes else y[:, None]}
         if not self.classes and (y > 0).mean() > 0.5:
             wanted[True] = _log(y[:, None])
         self.scales = []
-        for logs, x in (False, sample.x), (True, _log(sample.x)):
-            signed = logs & (sample.x < 0).any(0)
-            usable = np.flatnonzero(numbers & ~signed & (np.isfinite(x).mean(0) > 0.5))
+        for logs, x in (False, values), (True, _log(values)):
+            # The logarithm of a product adds nothing to those of its columns.
+            barred = logs & ((values < 0).any(0) | np.array([len(each) > 1 for each in terms]))
+            usable = np.flatnonzero(numbers & ~barred & (np.isfinite(x).mean(0) > 0.5))
             for exponent, design in wanted.items():
                 rows = np.isfinite(design[:, 0])
                 z, truth = _standardised(x[np.ix_(rows, usable)]), _standardised(design[rows])
                 self.scales.append((logs, exponent, x, design, usable, z.T @ z, z.T @ truth))
 
-    def propose(self, columns: Sequence[int]) -> Iterator[list[WeightedSum]]:
+    def propose(self, columns: Collection[int]) -> Iterator[list[WeightedSum]]:
         """Yield the best formulas on these columns, each in versions from round to precise."""
+        offered = np.array([all(i in columns for i, _ in term) for term in self.terms])
         for logs, exponent, x, design, usable, gram, cross in self.scales:
-            live = np.flatnonzero(np.isin(usable, columns))
+            live = np.flatnonzero(offered[usable])
             for subset in _best_subsets(gram[np.ix_(live, live)], cross[live]):
                 chosen = usable[live[subset]]
+                own = tuple(self.terms[i] for i in chosen)
                 rows = np.isfinite(x[:, chosen]).all(1) & np.isfinite(design[:, 0])
-                if rows.mean() < 0.5 or (self.classes and len(chosen) == 1):
+                if rows.mean() < 0.5 or (self.classes and sum(map(len, own)) == 1):
                     continue
                 terms, wanted = x[np.ix_(rows, chosen)], design[rows]
                 weights = (self._separating if self.classes else _fitting)(terms, wanted)
                 versions = [
-                    WeightedSum(tuple(chosen.tolist()), tuple(each.tolist()), logs, exponent)
+                    WeightedSum(own, tuple(each.tolist()), logs, exponent)
                     for each in _roundings(weights)
                 ]
                 if not self.classes:
@@ -105,14 +138,18 @@ class Formulas:
 
 
 def _fitting(terms: Floats, wanted: Floats) -> Floats:
-    """Least trimmed squares, so that a few typos do not bend the formula."""
+    """Least trimmed squares, so that a few typos do not bend the formula.
+
+    An insignificant term gets 0. Otherwise its gaps could excuse rows that the others get wrong.
+    """
     spread, rows = terms.std(0) + 1e-300, np.ones(len(terms), bool)
     z = np.c_[np.ones(len(terms)), (terms - terms.mean(0)) / spread]
     for _ in range(3):
         weights = np.linalg.lstsq(z[rows], wanted[rows, 0])[0]
         misses = np.abs(wanted[:, 0] - z @ weights)
         rows = misses <= np.quantile(misses, 0.95)
-    return np.asarray(weights[1:] / spread)
+    error = max(misses[rows].mean() / np.sqrt(rows.sum()), 1e-9 * np.abs(weights[1:]).max())
+    return np.where(np.abs(weights[1:]) > 4 * error, weights[1:] / spread, 0)
 
 
 def _roundings(weights: Floats) -> Iterator[Floats]:
@@ -156,6 +193,13 @@ def _standardised(values: Floats) -> Floats:
     """Columns with mean 0 and length 1. A gap is taken for the mean."""
     centred = np.nan_to_num(values - np.nanmean(values, 0))
     return np.asarray(centred / (np.linalg.norm(centred, axis=0) + 1e-300))
+
+
+def _values(x: Floats, terms: Sequence[Term]) -> Floats:
+    """Each term in each row. It is a gap where it divides by 0, or its square would overflow."""
+    with np.errstate(all="ignore"):
+        values = np.array([math.prod(x[:, i] ** power for i, power in term) for term in terms]).T
+    return np.where(np.abs(values) < 1e100, values, np.nan)
 
 
 def _log(values: Floats) -> Floats:

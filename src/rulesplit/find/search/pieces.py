@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from rulesplit.arrays import Flags, Floats, Ints
-from rulesplit.find.search.exact import UNEXPLAINED
+from rulesplit.find.search.closeness import UNEXPLAINED
 from rulesplit.find.search.folds import Folds
 from rulesplit.find.search.phrases import COVERS, EXPECTED, FOR_EACH, SHARE, surprising
 from rulesplit.find.search.scores import ranks_within

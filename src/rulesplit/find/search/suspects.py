@@ -8,14 +8,17 @@ import numpy as np
 from rulesplit.arrays import Floats
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.find.search.case import Case, Finding
-from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, effect
-from rulesplit.find.search.exact import LONGER, ExactSearch, Fit
+from rulesplit.find.search.closeness import LONGER
+from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, effect, families
+from rulesplit.find.search.exact import ExactSearch, Fit
 from rulesplit.find.search.groups import shuffled_within
 from rulesplit.find.search.partial import PartialTest, is_noisy_copy
 from rulesplit.find.search.proposals import NEAR_COPY, Survey
 from rulesplit.find.search.scores import Score
 from rulesplit.find.search.strong import strong_column, strong_views
 from rulesplit.find.search.validation import Validator
+
+CORE = 5  # inputs, of which every two and three are screened for an exact fit
 
 
 @dataclass(frozen=True)
@@ -83,15 +86,27 @@ class ExactTest:
         usable = [
             i for i in rest if i in self.case.survey.usable and i not in self.case.sample.views
         ]
-        if not any(map(self.exact.unbeatable, fits)):
+        # A number's own formula is sought even for one column, so that it can be shown.
+        if not (self.case.classes and fits):
             fits += filter(self._one_formula, self.exact.formula_fits(usable, self.case.pairs))
-        if not fits and (whole := self.case.model(usable)):
-            fits += filter(self._one_formula, self.exact.core_fits(whole))
+        if not any(map(self.exact.unbeatable, fits)) and (whole := self.case.model(usable)):
+            # Columns that tell only together may escape the model, but are tied given the label.
+            tied = families(self.case.survey.tied, usable)
+            pools = [
+                whole.inputs[:CORE],
+                *([(i,) for i in each] for each in tied if len(each) <= CORE),
+            ]
+            fits += filter(self._one_formula, self.exact.core_fits(pools))
         best = sorted(fits, key=self.exact.cost)[:1]
-        return [
-            Finding("exact", fit.inputs, self.case.validate.scorer.score(fit.raw), fit)
-            for fit in best
-        ]
+        return [Finding("exact", fit.inputs, self._score(fit), fit) for fit in best]
+
+    def _score(self, fit: Fit) -> Score:
+        """A formula is scored on the rows that have all of its columns."""
+        scorer = self.case.validate.scorer
+        if not fit.formula:
+            return scorer.score(fit.raw)
+        rows = fit.formula.complete(self.case.sample.x)
+        return scorer.only(rows).score(fit.raw[rows])
 
     def _one_formula(self, fit: Fit) -> bool:
         """Whether its columns are terms of a formula, and not just good evidence that adds up.
