@@ -303,6 +303,52 @@ def test_a_number_can_be_given_away_in_some_rows(noise, rng, make, told):
     assert (kinds(model), told in model.suspects_[0].detail) == ({"leak": "partial"}, True)
 
 
+@pytest.mark.parametrize("shift", [-10, 10])
+def test_a_range_that_only_one_class_reaches_is_partial(find, noise, rng, shift):
+    table = noise(2000)
+    y = rng.logistic(size=2000) < table.a - 1
+    moved = y & (rng.random(2000) < 0.4)
+    [suspect] = find(table.assign(amount=rng.random(2000) + shift * moved), y).suspects_
+    assert (suspect.column, suspect.kind) == ("amount", "partial")
+    told = re.search(r"about (\S+) and (\S+), .*?(\d+) rows are “True”", suspect.detail).groups()
+    assert list(map(float, told[:2])) == pytest.approx([shift, shift + 1], abs=0.05)
+    assert int(told[2]) == pytest.approx(moved.sum(), abs=4)
+
+
+def test_a_cause_that_fades_out_has_no_such_range(find, noise, rng):
+    age = rng.uniform(0, 90, 4000)
+    single = rng.random(4000) < 0.25 + 0.75 / (1 + np.exp((age - 16) / 2))
+    model = find(noise(4000).assign(age=age), single)
+    assert [each.kind for each in model.suspects_ if each.kind != "strong"] == []
+
+
+@pytest.mark.parametrize(
+    "band",
+    [
+        lambda y: y > 1,
+        lambda y: pd.qcut(y, 4, labels=list("pqrs")).astype(str),
+        lambda y: y.where(y > 0.8) * 0 + np.arange(len(y)) % 7,
+    ],
+)
+def test_bands_of_a_number_are_partial(noise, rng, band):
+    table = noise(800)
+    y = table.a + table.b + rng.normal(size=800)
+    model = RuleSplitRegressor(random_state=100).fit(table.assign(band=band(y)), y)
+    assert [(s.column, s.kind, s.through) for s in model.suspects_] == [
+        ("band", "partial", "recoding")
+    ]
+    blurred = table.assign(band=band(y + rng.normal(size=800) / 2))
+    assert "partial" not in kinds(RuleSplitRegressor(random_state=100).fit(blurred, y)).values()
+
+
+def test_groups_of_classes_are_partial_unless_the_other_columns_tell_them(find, noise, rng):
+    grade = rng.integers(4, size=300)
+    table = noise(300).assign(passed=grade > 1)
+    assert kinds(find(table, grade)) == {"passed": "partial"}
+    table["a"] += 8 * table.passed
+    assert "partial" not in kinds(find(table, grade)).values()
+
+
 def test_a_family_of_readings_is_one_strong_suspect(find, noise, rng):
     cause = rng.normal(size=400)
     table = noise(400, "abcdef").div(2).add(cause, axis=0).join(noise(400, "uvwxyz"))

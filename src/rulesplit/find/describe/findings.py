@@ -20,8 +20,8 @@ class Suspect:
 
     Attributes:
         column: its name. A view of images is named for what it shows, such as "border".
-        through: what gives the target away: its "value", "gaps", "prefix" or "order", or a kind
-            of view, such as "words".
+        through: what gives the target away: its "value", "gaps", "prefix" or "order"; "recoding"
+            if it is a coarser form of the target; or a kind of view, such as "words".
         alone: its score, together with its partners if it has any.
         others: the score of all the columns that are no suspects, if there are any.
         n_others: how many those are.

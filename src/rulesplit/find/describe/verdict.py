@@ -16,6 +16,7 @@ from rulesplit.find.search.exact import Fit
 from rulesplit.find.search.formulas import Term, WeightedSum
 from rulesplit.find.search.pieces import Piece
 from rulesplit.find.search.sample import Sample
+from rulesplit.find.search.smooth import inner_range
 from rulesplit.find.search.suspects import Verdict
 from rulesplit.find.search.targets import Classes
 from rulesplit.tables.schema import Column, Name
@@ -72,6 +73,8 @@ def telling(verdict: Verdict, sample: Sample) -> dict[str, dict[str, str]]:
 def _through(finding: Finding, column: int, sample: Sample) -> str:
     if column in sample.views:
         return sample.view_kind(column).replace("phrase", "words")
+    if finding.pieces and finding.pieces[0].how.startswith("recoded"):
+        return "recoding"
     if (column, column) in finding.inputs or [p.how for p in finding.pieces[:1]] == ["filled"]:
         return "gaps"
     if column in sample.identifiers - sample.marks:
@@ -185,6 +188,9 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
     present = np.unique(inside[~np.isnan(inside)])
     if piece.how == "equal":
         return f"{title} equals “{target}” in {count:,} of the {len(values):,} rows searched"
+    if piece.how.startswith("recoded"):
+        what = f"whether {title} is missing" if piece.how == "recoded gaps" else title
+        return f"{what} follows from “{target}”, and so narrows it down in every row"
     if sample.view_kind(piece.column) == "phrase":
         where = _has(*map(column.show, present))
     elif piece.column in sample.views and sample.views[piece.column].view.head:
@@ -195,7 +201,7 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
         which = f"one of {len(present):,} values" if present[1:].size else "a certain value"
         where = f"{title} has {which}"
     elif piece.how == "range":
-        low, high = (column.show(float(f"{end:.3g}")) for end in present[[0, -1]])
+        low, high = map(column.show, inner_range(inside, 0.01))
         where = f"{title} is between about {low} and {high}"
     elif piece.how == "uncommon" and present[1:].size:
         levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)

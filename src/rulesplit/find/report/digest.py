@@ -233,5 +233,6 @@ class Digest:
             verb = "together all but determine" if suspect.partners else "all but determines"
             text = f"{names} {verb} {target}{through} ({score})."
         else:
-            text = f"{names} {gives} {target} away in some rows."
+            where = "in part" if suspect.through == "recoding" else "in some rows"
+            text = f"{names} {gives} {target} away {where}."
         return text + (f" So do{'' if copies[1:] else 'es'} {quoted(copies)}." if copies else "")

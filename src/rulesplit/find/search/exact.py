@@ -84,11 +84,11 @@ class ExactSearch:
         return self._exact_formulas(self.formulas, {*columns}, pairs)
 
     def core_fits(self, pools: Sequence[Sequence[Input]]) -> Iterator[Fit]:
-        """Yield the exact fits of the best two inputs of any one pool, and of the best three.
+        """Yield the exact fits of the best one, two and three inputs from any one pool.
 
         This finds any function of them, such as a lookup in two categories, or a product in a sum.
         """
-        for size in 2, 3:
+        for size in 1, 2, 3:
             sets = (tuple(sorted(each)) for pool in pools for each in combinations(pool, size))
             short = [inputs for inputs in sets if len(set().union(*inputs)) <= 3]
             best = min(short, key=self.local.unexplained, default=None)

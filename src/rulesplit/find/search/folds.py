@@ -50,7 +50,9 @@ def in_time(
     An order that is no date may be a mere sort. It counts only if some column drifts along it.
     """
     sizes = np.bincount(group)
-    labels, z = (pd.DataFrame(each).groupby(group).mean().to_numpy() for each in (design, z))
+    # Means are rounded, so that equal ones stay equal.
+    labels = pd.DataFrame(design).groupby(group).mean().to_numpy().round(9)
+    z = pd.DataFrame(z).groupby(group).median().to_numpy()
     luck = critical(np.log(len(orders))) / np.sqrt(len(sizes))
     found = []
     for name, (times, dated) in orders.items():

@@ -10,7 +10,14 @@ from rulesplit.arrays import Flags, Ints
 from rulesplit.encoders.views import CONTENT
 from rulesplit.find.search.case import Case, Finding
 from rulesplit.find.search.phrases import SHARE, surprising
-from rulesplit.find.search.pieces import Piece, gaps_like, pure_pieces, score_pieces, tracking_piece
+from rulesplit.find.search.pieces import (
+    Piece,
+    gaps_like,
+    pure_pieces,
+    score_pieces,
+    tracking_piece,
+)
+from rulesplit.find.search.recodings import is_unexpected, recoding
 from rulesplit.find.search.targets import Classes, Number
 from rulesplit.find.search.validation import Validator
 
@@ -49,6 +56,7 @@ class PartialTest:
         self.case, self.via = case, leak.own[0] if leak else None
         self.classified = self._as_told_by(leak) if leak else self._as_classes()
         self._pieces = cache(lambda column: list(self._each_piece(column)))
+        self._recoded = cache(self._recode)
 
     def __call__(self, rest: list[int]) -> list[Finding]:
         """Columns with a pure piece in which a model without them expects many exceptions."""
@@ -79,6 +87,7 @@ class PartialTest:
             and unexpected(piece, (each for each in pieces if each.covers(piece)))
         ]
         passed += [copy for i in rest if (copy := gaps_like(passed, i, sample.x[:, i]))]
+        passed = passed or self._recodings(rest)
         findings = [
             self._of_pieces(i, tuple(piece for piece in passed if piece.column == i))
             for i in dict.fromkeys(piece.column for piece in passed)
@@ -92,7 +101,8 @@ class PartialTest:
 
     def _of_pieces(self, column: int, pieces: tuple[Piece, ...]) -> Finding:
         given, strata = np.any([piece.rows for piece in pieces], axis=0), self.case.validate.strata
-        most = self.case.classes and self.via is None and _most_of_each_class(given, strata)
+        plain = self.case.classes and self.via is None and pieces[0].label is not None
+        most = plain and _most_of_each_class(given, strata)
         model, kind = self.case.model_alone(column), "exact" if most else "partial"
         return Finding(kind, model.inputs, self.case.validate.score(model), pieces=pieces)
 
@@ -110,6 +120,24 @@ class PartialTest:
         sizes = np.bincount(y).tolist()
         target = Classes((*common.tolist(), None)[: len(sizes)], tuple(sizes), (True,) * len(sizes))
         return Validator(replace(self.case.sample, target=target, y=y.astype(float)))
+
+    def _recodings(self, rest: list[int]) -> list[Piece]:
+        """Columns that are a coarser form of the target, unless the others tell as much of it."""
+        case = self.case
+        found = {i: each for i in rest if (each := self._recoded(i))}
+        model = case.model({*rest} - {*found}) if found and case.classes else None
+        shares = case.validate.target.predict(model.raw) if model else None
+        return [
+            Piece(i, how, np.ones(len(codes), bool))
+            for i, (how, codes) in found.items()
+            if shares is None or is_unexpected(codes, case.validate.strata, shares)
+        ]
+
+    def _recode(self, column: int) -> tuple[str, Ints] | None:
+        sample = self.case.sample
+        if self.via is not None or column in sample.identifiers or column in sample.views:
+            return None
+        return recoding(sample.x[:, column], self.case.y, not self.case.classes, sample.folds.group)
 
     def _each_piece(self, column: int) -> Iterator[Piece]:
         sample, values = self.case.sample, self.case.sample.x[:, column]

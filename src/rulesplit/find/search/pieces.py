@@ -1,7 +1,7 @@
 """Pieces of a column that may give away some rows, or one class.
 
-A piece is where a column is filled in, has certain values, or has any but its commonest value.
-A strong true cause has pure tails too, so a range counts only if the column tells little beside it.
+A piece is where a column is filled in, has certain values, lies in a range, or has any but its
+commonest value.
 """
 
 from collections.abc import Iterator
@@ -14,19 +14,20 @@ from scipy.stats import spearmanr
 
 from rulesplit.arrays import Flags, Floats, Ints
 from rulesplit.find.search.closeness import UNEXPLAINED
+from rulesplit.find.search.dependence import is_measured
 from rulesplit.find.search.folds import Folds
-from rulesplit.find.search.phrases import COVERS, EXPECTED, FOR_EACH, SHARE, surprising
-from rulesplit.find.search.scores import ranks_within
+from rulesplit.find.search.phrases import COVERS, EXPECTED, SHARE, surprising
+from rulesplit.find.search.ranges import ends_sharply, pure_ranges
 
 WHOLE = 0.8  # of a class, which a level of a view's score must hold
-TOLD = 0.65  # the AUC beside a pure range or tail, from which it is that of a true cause
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
     """Rows of a column that have one class, `label`, or on which it tracks a numeric target.
 
-    `how` says which rows they are: "filled", "values", "uncommon", "range", "equal" or "tail".
+    `how` says which rows they are: "filled", "values", "uncommon", "range" or "equal"; or all,
+    for "recoded" values or "recoded gaps".
     With `via`, the class is the one that this other column, a leak, points to.
     """
 
@@ -43,15 +44,20 @@ class Piece:
 def pure_pieces(
     column: int, values: Floats, named: bool, classes: Ints, folds: Folds
 ) -> Iterator[Piece]:
-    """Yield, for each class, the column's largest piece that is far purer than chance."""
+    """For each class, the column's largest piece that is far purer than chance."""
     sizes, found = np.bincount(classes), []
     # A category's small levels may add up. A number's would be its tails.
     least = sizes.astype(float) * (0 if named else SHARE)
     for how, codes in _coarsenings(values):
         given = _given_away(codes, classes, least, folds)
         found += [Piece(column, how, given == k, k) for k in np.unique(given[given >= 0]).tolist()]
-    if len(sizes) > 2 and not named:
-        found += _ranges(column, values, classes)
+    if not named:
+        ranges = _ranges(column, values, classes, folds)
+        found += [each for each in ranges if ends_sharply(values, classes == each.label, each.rows)]
+    return _largest(found, classes)
+
+
+def _largest(found: list[Piece], classes: Ints) -> Iterator[Piece]:
     for label in sorted({piece.label for piece in found if piece.label is not None}):
         own = classes == label
         fitting = [
@@ -69,24 +75,23 @@ def pure_pieces(
 def score_pieces(
     column: int, values: Floats, named: bool, classes: Ints, folds: Folds
 ) -> Iterator[Piece]:
-    """Yield the pieces of a view's score, in which any strong signal has pure tails.
+    """The pieces of a view's score, in which any strong signal has pure parts.
 
-    So a tail counts only if it is most of its class, or if the score tells little beside it, as
-    when a mark is on some of the images.
+    So a level counts only if it is most of its class, and a range if the score tells little beside
+    it, as when a mark is on some of the images.
     """
     if named:
         pieces = pure_pieces(column, values, named, classes, folds)
-        yield from (p for p in pieces if p.rows[classes == p.label].mean() >= WHOLE)
-        return
-    for label, sign in (0, 1), (1, -1):
-        order = np.argsort(sign * values, kind="stable")
-        own = classes[order] == label
-        length = int(np.where(own, 1, -4 * FOR_EACH).cumsum().argmax()) + 1
-        inside = own[:length]
-        pure = surprising((~inside).sum(), length * (~own).mean())
-        rows = np.isin(np.arange(len(own)), order[:length])
-        if pure and inside.sum() >= SHARE * own.sum() and _tells_little(values, classes, ~rows):
-            yield Piece(column, "tail", rows, label)
+        return (p for p in pieces if p.rows[classes == p.label].mean() >= WHOLE)
+    return _largest(_ranges(column, values, classes, folds), classes)
+
+
+def _ranges(column: int, values: Floats, classes: Ints, folds: Folds) -> list[Piece]:
+    """A column that mostly repeats one value has its "uncommon" piece instead."""
+    present = values[~np.isnan(values)]
+    if not len(present) or not is_measured(present):
+        return []
+    return [Piece(column, "range", rows, k) for k, rows in pure_ranges(values, classes, folds)]
 
 
 def gaps_like(pieces: list[Piece], column: int, values: Floats) -> Piece | None:
@@ -141,31 +146,3 @@ def _given_away(codes: Ints, classes: Ints, least: Floats, folds: Folds) -> Ints
         pure &= own >= least[label] * train.mean()
         given[folds.fold == fold] = np.where(pure, label, -1)[codes[folds.fold == fold]]
     return given
-
-
-def _ranges(column: int, values: Floats, classes: Ints) -> Iterator[Piece]:
-    """Yield the ranges of values that hold all of one class, if the column tells little else."""
-    ends = pd.Series(values).groupby(classes).quantile([0.01, 0.99], interpolation="nearest")
-    ordered, sizes = np.sort(values), np.bincount(classes)
-    for label, (low, high) in zip(np.unique(classes), ends.to_numpy().reshape(-1, 2), strict=True):
-        if ordered.searchsorted(high, "right") - ordered.searchsorted(low) < 1.1 * sizes[label]:
-            rows = (values >= low) & (values <= high)
-            if _tells_little(values, classes, ~rows):
-                yield Piece(column, "range", rows, int(label))
-
-
-def _tells_little(values: Floats, classes: Ints, rows: Flags) -> bool:
-    """Whether the column fails to order the classes in these rows, by its mean one-vs-rest AUC.
-
-    A true cause, such as the width of a petal, also tells the classes apart beside its pure part.
-
-    >>> classes, rows = np.repeat([0, 1], 4), np.ones(8, bool)
-    >>> [_tells_little(v, classes, rows) for v in (np.arange(8.0), np.arange(8.0) % 4)]
-    [False, True]
-    """
-    ranks = ranks_within(values[rows, None], np.zeros(rows.sum(), int))[:, 0]
-    shares = np.bincount(classes[rows]) / len(ranks)
-    if not len(shares) or shares.max() == 1:
-        return False
-    leads = np.bincount(classes[rows], ranks) / len(ranks) / (1 - shares)
-    return bool(0.5 + np.abs(leads).sum() < TOLD)
