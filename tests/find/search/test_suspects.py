@@ -349,6 +349,14 @@ def test_groups_of_classes_are_partial_unless_the_other_columns_tell_them(find, 
     assert "partial" not in kinds(find(table, grade)).values()
 
 
+def test_correlated_columns_that_point_different_ways_are_no_family(find, noise, rng):
+    y, size = rng.random(1500) < 0.5, rng.normal(size=1500)
+    table = noise(1500) / 2
+    table["a"] += size + 1.5 * y
+    table["b"] += size - 0.5 * y
+    assert not any(each.copies for each in find(table, y).suspects_)
+
+
 def test_a_family_of_readings_is_one_strong_suspect(find, noise, rng):
     cause = rng.normal(size=400)
     table = noise(400, "abcdef").div(2).add(cause, axis=0).join(noise(400, "uvwxyz"))

@@ -22,6 +22,8 @@ def strong_column(case: Case, rest: list[int], behind: bool) -> list[Finding]:
     own = [i for i in rest if i not in case.sample.views]
     for lead in (i for i in own if case.alone[i] > floor - 0.05):
         related = (case.survey.likeness[lead] > ONE_SIGNAL) & case.survey.predictive
+        # Columns that point to different classes complement each other, and are no family.
+        related &= case.survey.trade_off[lead] > ONE_SIGNAL / 2
         kin = [i for i in own if related[i] and i != lead and {i, lead} <= usable]
         model = case.model_alone(lead)
         if kin:

@@ -89,16 +89,23 @@ class ExactTest:
         # A number's own formula is sought even for one column, so that it can be shown.
         if not (self.case.classes and fits):
             fits += filter(self._one_formula, self.exact.formula_fits(usable, self.case.pairs))
-        if not any(map(self.exact.unbeatable, fits)) and (whole := self.case.model(usable)):
-            # Columns that tell only together may escape the model, but are tied given the label.
-            tied = families(self.case.survey.tied, usable)
-            pools = [
-                whole.inputs[:CORE],
-                *([(i,) for i in each] for each in tied if len(each) <= CORE),
-            ]
-            fits += filter(self._one_formula, self.exact.core_fits(pools))
+        if not any(map(self.exact.unbeatable, fits)):
+            fits += filter(self._one_formula, self._cores(usable))
         best = sorted(fits, key=self.exact.cost)[:1]
         return [Finding("exact", fit.inputs, self._score(fit), fit) for fit in best]
+
+    def _cores(self, columns: list[int]) -> list[Fit]:
+        """Exact fits among a model's strongest inputs, or within a small family of columns.
+
+        Columns that tell only together may escape the model, but are tied given the label.
+        """
+        if not (whole := self.case.model(columns)):
+            return []
+        small = (each for each in families(self.case.survey.tied, columns) if len(each) <= CORE)
+        pools = [whole.inputs[:CORE], *([(i,) for i in each] for each in small)]
+        # Among many good columns a few come close, but the rest then mend most of their mistakes.
+        most = max(self.exact.floor, LONGER * self.exact.error(whole.raw))
+        return [fit for fit in self.exact.core_fits(pools) if fit.formula or fit.error <= most]
 
     def _score(self, fit: Fit) -> Score:
         """A formula is scored on the rows that have all of its columns."""
