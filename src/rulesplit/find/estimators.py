@@ -37,7 +37,8 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
 
     Args:
         n_rules: "auto" for as many as stay accurate and different, which may be none; or a number.
-        tolerance: how far a rule's balanced accuracy may trail the best model's.
+        tolerance: how far a rule's balanced accuracy may trail a perfect best model's. Behind a
+            weaker one it shrinks with that model's lead over chance.
         keep: columns to use like any other, although they look like leaks, identifiers or copies.
         columns: the only columns to search, or None for all.
         class_weight: None for the real frequencies, "balanced", or a weight for some classes.
@@ -166,7 +167,7 @@ class RuleSplitClassifier(ClassifierMixin, RuleSplit):  # type: ignore[misc]
 class RuleSplitRegressor(RegressorMixin, RuleSplit):  # type: ignore[misc]
     """Find the different rules that each predict a number. It is the classifier's search.
 
-    `tolerance` is half of the R² by which a rule may trail the best model.
+    `tolerance` is half of the R² by which a rule may trail a perfect best model.
 
     Examples:
         >>> rooms, luck = np.random.default_rng(0).uniform(1, 8, (2, 400))

@@ -357,6 +357,15 @@ def test_correlated_columns_that_point_different_ways_are_no_family(find, noise,
     assert not any(each.copies for each in find(table, y).suspects_)
 
 
+def test_a_question_that_one_class_is_never_asked_is_partial(find, noise, rng):
+    children = rng.integers(5, size=2000)
+    asked = (children > 0) & (rng.random(2000) < 0.5)
+    table = noise(2000).assign(first_birth=np.where(asked, rng.uniform(18, 40, 2000), np.nan))
+    [suspect] = find(table, children).suspects_
+    assert (suspect.column, suspect.kind, suspect.through) == ("first_birth", "partial", "gaps")
+    assert f"filled in, 0 of {asked.sum()} rows are “0”" in suspect.detail
+
+
 def test_a_family_of_readings_is_one_strong_suspect(find, noise, rng):
     cause = rng.normal(size=400)
     table = noise(400, "abcdef").div(2).add(cause, axis=0).join(noise(400, "uvwxyz"))

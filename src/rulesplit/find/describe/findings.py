@@ -27,8 +27,8 @@ class Suspect:
         n_others: how many those are.
         detail: the formula, or the rows that are given away, in words.
         kind: "exact" if it all but determines the target, alone or with its partners; "partial" if
-            it gives away some rows or one class; "strong" if it does as well as all the other
-            columns together, which a true cause can do too.
+            it gives away some rows, one class or part of every answer; "strong" if it does as well
+            as all the other columns together, which a true cause can do too.
         partners: the other columns of its formula. Each of them is a suspect too.
         copies: other columns that carry the same signal. Those of an exact or partial suspect are
             suspects too. A strong family has one suspect, its best column.

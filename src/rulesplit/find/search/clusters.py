@@ -1,5 +1,6 @@
 """Groups that no column names: near-copies of a row, such as repeated measurements of a person."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,17 +8,18 @@ import pandas as pd
 from scipy.cluster.vq import kmeans2
 from scipy.spatial import KDTree
 
-from rulesplit.arrays import Floats
+from rulesplit.arrays import Floats, Ints
 from rulesplit.encoders.tables import MANY
 from rulesplit.find.search.folds import assign_folds
 from rulesplit.find.search.sample import Sample
-from rulesplit.find.search.scores import ranks_within
+from rulesplit.find.search.scores import Margin, is_positive, ranks_within
 from rulesplit.find.search.structure import Structure
-from rulesplit.find.search.validation import Candidate, Validator
+from rulesplit.find.search.validation import MOST_DRAWS, Candidate, Validator
 from rulesplit.seeds import derive_seed
 
 CLUSTERS = 15  # few, so that a cluster's edge seldom cuts through a group
 CLUMPED = 0.9  # the distance to the nearest row, against that with the columns shuffled
+LOST = 0.1  # the least quality that a rule must lose on new clusters
 SCATTERED = 5  # clusters over which each class must be spread
 
 
@@ -45,21 +47,20 @@ def by_clusters(rule: Candidate, validate: Validator) -> Sample | None:
     )
     if _spacing(z) > CLUMPED * _spacing(rng.permuted(z, axis=0)):
         return None
-    cluster = np.unique(kmeans2(z, CLUSTERS, minit="++", seed=rng)[1], return_inverse=True)[1][
-        group
-    ]
-    shares = pd.crosstab(cluster, strata, normalize="columns").to_numpy()
-    if (
-        np.median(1 / (shares**2).sum(0)) < SCATTERED
-        or (1 / (shares**2).sum(0)).min() < SCATTERED / 2
-    ):
+    apart = _held_out_by(_clusters(z, rng)[group], sample, rng)
+    shares = pd.crosstab(apart.folds.group, strata, normalize="columns").to_numpy()
+    spread = 1 / (shares**2).sum(0)
+    if np.median(spread) < SCATTERED or spread.min() < SCATTERED / 2:
         return None
 
-    folds = assign_folds(cluster, strata, rng)
-    structure = Structure(folds, folds, [], "new groups")
-    apart = replace(sample, structure=structure)
-    lead, left = rule.quality - 0.5, Validator(apart)(rule.inputs).quality - 0.5
-    if lead - left < max(lead / 3, 0.1):
+    def margins() -> Iterator[Margin]:
+        lead = rule.quality - 0.5
+        for draw in range(MOST_DRAWS):
+            drawn = _held_out_by(_clusters(z, rng)[group], sample, rng) if draw else apart
+            left = Validator(drawn)(rule.inputs).quality - 0.5
+            yield lead - left - max(lead / 3, LOST), LOST
+
+    if not is_positive(margins()):
         return None
     titles = ", ".join(f"`{sample.columns[i].title}`" for i in measured[:3])
     seen = (
@@ -67,7 +68,16 @@ def by_clusters(rule: Candidate, validate: Validator) -> Sample | None:
         "model can remember each group's label. Scores are for new groups. If a column names the "
         "groups, give it as --groups."
     )
-    return replace(sample, structure=replace(structure, seen=[seen]))
+    return replace(apart, structure=replace(apart.structure, seen=[seen]))
+
+
+def _clusters(z: Floats, rng: np.random.Generator) -> Ints:
+    return np.unique(kmeans2(z, CLUSTERS, minit="++", seed=rng)[1], return_inverse=True)[1]
+
+
+def _held_out_by(cluster: Ints, sample: Sample, rng: np.random.Generator) -> Sample:
+    folds = assign_folds(cluster, sample.target.strata(sample.y), rng)
+    return replace(sample, structure=Structure(folds, folds, [], "new groups"))
 
 
 def _spacing(z: Floats) -> float:

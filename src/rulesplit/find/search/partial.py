@@ -12,6 +12,7 @@ from rulesplit.find.search.case import Case, Finding
 from rulesplit.find.search.phrases import SHARE, surprising
 from rulesplit.find.search.pieces import (
     Piece,
+    excluding_piece,
     gaps_like,
     pure_pieces,
     score_pieces,
@@ -73,8 +74,9 @@ class PartialTest:
                 *self.case.survey.usable
             }
             model = self.classified((i,) for i in self.case.survey.strongest(sorted(columns)))
-            expected = 1 - self.classified.target.predict(model.raw[piece.rows])[:, piece.label]
-            seen = (self.classified.strata[piece.rows] != piece.label).sum()
+            likely = self.classified.target.predict(model.raw[piece.rows])[:, piece.label]
+            expected = likely if piece.excludes else 1 - likely
+            seen = ((self.classified.strata[piece.rows] == piece.label) == piece.excludes).sum()
             # A word of a class's topic is pure too, but the other words then leave little doubt.
             topical = phrase and expected.mean() < DOUBT
             return bool(surprising(seen, expected.sum())) and not topical
@@ -101,7 +103,8 @@ class PartialTest:
 
     def _of_pieces(self, column: int, pieces: tuple[Piece, ...]) -> Finding:
         given, strata = np.any([piece.rows for piece in pieces], axis=0), self.case.validate.strata
-        plain = self.case.classes and self.via is None and pieces[0].label is not None
+        pure = pieces[0].label is not None and not pieces[0].excludes
+        plain = self.case.classes and self.via is None and pure
         most = plain and _most_of_each_class(given, strata)
         model, kind = self.case.model_alone(column), "exact" if most else "partial"
         return Finding(kind, model.inputs, self.case.validate.score(model), pieces=pieces)
@@ -154,7 +157,8 @@ class PartialTest:
             pieces = (score_pieces if scored else pure_pieces)(
                 column, values, named, self.classified.strata, folds
             )
-            known = (each for each in pieces if target.labels[each.label or 0] is not None)
+            found = [*pieces] or excluding_piece(column, values, self.classified.strata)
+            known = (each for each in found if target.labels[each.label or 0] is not None)
             yield from (replace(each, via=self.via) for each in known)
         if isinstance(sample.target, Number) and not sample.columns[column].named:
             yield from filter(None, [tracking_piece(column, values, self.case.y)])

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from rulesplit.arrays import Flags, Floats, Ints
-from rulesplit.find.search.closeness import UNEXPLAINED
+from rulesplit.find.search.closeness import UNEXPLAINED, WRONG
 from rulesplit.find.search.dependence import is_measured
 from rulesplit.find.search.folds import Folds
 from rulesplit.find.search.phrases import COVERS, EXPECTED, SHARE, surprising
@@ -27,7 +27,8 @@ class Piece:
     """Rows of a column that have one class, `label`, or on which it tracks a numeric target.
 
     `how` says which rows they are: "filled", "values", "uncommon", "range" or "equal"; or all,
-    for "recoded" values or "recoded gaps".
+    for "recoded" values or "recoded gaps". With "excluding", they are the filled cells, and `label`
+    is a class that they do not have.
     With `via`, the class is the one that this other column, a leak, points to.
     """
 
@@ -37,8 +38,13 @@ class Piece:
     label: int | None = None
     via: int | None = None
 
+    @property
+    def excludes(self) -> bool:
+        return self.how == "excluding"
+
     def covers(self, other: "Piece") -> bool:
-        return self.label == other.label and self.rows[other.rows].mean() >= COVERS
+        alike = self.label == other.label and self.excludes == other.excludes
+        return alike and self.rows[other.rows].mean() >= COVERS
 
 
 def pure_pieces(
@@ -92,6 +98,15 @@ def _ranges(column: int, values: Floats, classes: Ints, folds: Folds) -> list[Pi
     if not len(present) or not is_measured(present):
         return []
     return [Piece(column, "range", rows, k) for k, rows in pure_ranges(values, classes, folds)]
+
+
+def excluding_piece(column: int, values: Floats, classes: Ints) -> list[Piece]:
+    """A column's filled cells, if one of several classes all but never has any."""
+    filled, sizes = ~np.isnan(values), np.bincount(classes)
+    seen = np.bincount(classes, filled).astype(float)
+    absent = surprising(seen, sizes * filled.mean()) & (seen <= WRONG * sizes)
+    label = int((absent * sizes).argmax())
+    return [Piece(column, "excluding", filled, label)] if absent.any() and sizes[2:].any() else []
 
 
 def gaps_like(pieces: list[Piece], column: int, values: Floats) -> Piece | None:

@@ -128,9 +128,7 @@ class Selector:
         return chosen
 
     def _as_good(self, candidate: Candidate, best: Candidate) -> bool:
-        """The tolerance shrinks with the signal, or any two parts of a weak one would be rules."""
-        lead = max(2 * best.quality - 1, 0)
-        return self.validate.holds_up(candidate, best, self.tolerance, lead)
+        return self.validate.is_as_good(candidate, best, self.tolerance)
 
     def _reading(self, candidate: Candidate) -> Floats:
         """The values to correlate: its outputs, or its one numeric input, as outputs saturate."""

@@ -89,14 +89,27 @@ class Validator:
         gap, error = self.gap(candidate, best)
         return gap <= tolerance + min(error, DOUBT)
 
-    def holds_up(
-        self, candidate: Candidate, best: Candidate, tolerance: float, share: float = 1
-    ) -> bool:
-        """Whether it keeps up on balance, given only a `share` of the usual allowance."""
+    def holds_up(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
+        """Whether it keeps up on balance."""
 
         def margin(validate: Validator, candidate: Candidate, best: Candidate) -> Margin:
             gap, error = validate.gap(candidate, best)
-            return (tolerance + min(error, DOUBT)) * share - gap, error
+            return tolerance + min(error, DOUBT) - gap, error
+
+        return self._on_balance(margin, candidate, best)
+
+    def is_as_good(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
+        """Whether it is known to keep up, as a further rule must.
+
+        The allowance shrinks with the signal, or any two parts of a weak one would be rules. A
+        standard error beyond the allowance counts against the candidate.
+        """
+        lead = max(2 * best.quality - 1, 0)
+
+        def margin(validate: Validator, candidate: Candidate, best: Candidate) -> Margin:
+            gap, error = validate.gap(candidate, best)
+            allowance = (tolerance + min(error, DOUBT)) * lead
+            return allowance - gap - 2 * max(error - allowance, 0), error
 
         return self._on_balance(margin, candidate, best)
 
