@@ -366,6 +366,14 @@ def test_a_question_that_one_class_is_never_asked_is_partial(find, noise, rng):
     assert f"filled in, 0 of {asked.sum()} rows are “0”" in suspect.detail
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_columns_whose_squares_do_not_fit_in_a_float_hide_no_formula(find, noise, scale):
+    table = noise(400, "abcd") * [1, 1, scale, scale]
+    y = np.digitize(table.a + table.b, [-0.5, 0.5])
+    assert kinds(find(table, y)) == {"a": "exact", "b": "exact"}
+
+
 def test_a_family_of_readings_is_one_strong_suspect(find, noise, rng):
     cause = rng.normal(size=400)
     table = noise(400, "abcdef").div(2).add(cause, axis=0).join(noise(400, "uvwxyz"))

@@ -142,12 +142,13 @@ class ExactSearch:
         """The promising proposals, best first, each in the roundest version that loses little."""
         drafts = []
         for versions in proposals:
-            if (rows := versions[0].complete(self.x)).mean() < 0.5:
+            if np.isnan(versions[0](self.x)).mean() > 0.5:
                 continue
             errors = [self._fitted_error(each) for each in versions]
             limit = 1.1 * min(errors) + (self.bound / 20 if self.classes else 1e-6)
             formula, error = next(p for p in zip(versions, errors, strict=True) if p[1] <= limit)
             formula = replace(formula, linear=not self.classes and error <= self.bound)
+            rows = formula.complete(self.x)
             values = formula(self.x)[rows]
             if self._promising(binned := self._binned_error(values, rows), len(values)):
                 estimate = max(self._on_either_scale(binned, error), UNEXPLAINED / 100)

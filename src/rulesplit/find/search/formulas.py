@@ -196,9 +196,10 @@ def _standardised(values: Floats) -> Floats:
 
 
 def _values(x: Floats, terms: Sequence[Term]) -> Floats:
-    """Each term in each row. It is a gap where it divides by 0, or its square would overflow."""
+    """Each term in each row. It is a gap where it divides by 0, or is too large to square."""
     with np.errstate(all="ignore"):
         values = np.array([math.prod(x[:, i] ** power for i, power in term) for term in terms]).T
+    values[np.abs(values) < 1e-100] = 0  # as its square would be
     return np.where(np.abs(values) < 1e100, values, np.nan)
 
 

@@ -115,6 +115,8 @@ class Validator:
 
     def beats_chance(self, candidate: Candidate) -> bool:
         """Whether it is significant, corrected for choosing among all column sets of its size."""
+        if candidate.quality <= 0.5:
+            return False
         size = len(candidate.columns)
         least = critical(log(MODELS * comb(len(self.sample.columns), size) * size))
 
@@ -122,7 +124,7 @@ class Validator:
             scorer, raw = validate.scoring(candidate)
             return scorer.evidence(raw) - least, 1.0
 
-        return candidate.quality > 0.5 and self._on_balance(margin, candidate)
+        return self._on_balance(margin, candidate)
 
     def surely_over(self, candidate: Candidate, share: float) -> bool:
         """Whether its score's interval lies over this share of the way from chance to perfect."""
