@@ -10,6 +10,8 @@ from sklearn.datasets import load_iris
 
 from rulesplit import RuleSplitClassifier, RuleSplitRegressor
 from rulesplit.find.report.digest import Digest
+from rulesplit.find.search.folds import assign_folds
+from rulesplit.find.search.ranges import pure_ranges
 
 
 @pytest.fixture
@@ -313,6 +315,15 @@ def test_a_range_that_only_one_class_reaches_is_partial(find, noise, rng, shift)
     told = re.search(r"about (\S+) and (\S+), .*?(\d+) rows are “True”", suspect.detail).groups()
     assert list(map(float, told[:2])) == pytest.approx([shift, shift + 1], abs=0.05)
     assert int(told[2]) == pytest.approx(moved.sum(), abs=4)
+
+
+def test_a_range_of_a_few_people_is_no_leak(rng):
+    person = np.repeat(np.arange(60), 15)
+    y = ((person % 2 == 0) | ((person > 25) & (person < 35))) * 1  # nine neighbours have one label
+    height = person + rng.random(900) / 10
+    for group, labels in (np.arange(900), [1]), (person, []):
+        ranges = pure_ranges(height, y, assign_folds(group, y, rng))
+        assert [label for label, _ in ranges] == labels
 
 
 def test_a_cause_that_fades_out_has_no_such_range(find, noise, rng):

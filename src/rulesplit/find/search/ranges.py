@@ -31,7 +31,8 @@ def pure_ranges(values: Floats, classes: Ints, folds: Folds) -> Iterator[tuple[i
             low, high = _best_range(ordered[train[order]], gains[train[order]])
             held = folds.fold == fold
             inside[held] = (values[held] >= low) & (values[held] <= high)
-        if inside.any():
+        # The rows of a group lie close and share a label, so a few groups may be pure by chance.
+        if len(np.unique(folds.group[inside])) * (1 - own.mean()) >= EXPECTED / 2:
             yield label, inside
 
 
