@@ -1,8 +1,8 @@
 """The CPU time of `rulesplit find`, beside a script that cross-validates gradient boosting once.
 
 Usage: python scripts/benchmark_cost.py FOLDER, where the folder has the tables named in `TABLES`.
-Both are whole commands, run in turn. Exits with status 1 if the median ratio is over 2, or the
-highest over 5. Needs Linux or macOS.
+Both are whole commands on one thread, run in turn. Exits with status 1 if the median ratio is over
+2, or the highest over 5. Needs Linux or macOS.
 """
 
 import os
@@ -80,5 +80,6 @@ def main(folder: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"  # idle threads spin, which would count against the rival
     with tempfile.TemporaryDirectory() as temporary:
         main(Path(sys.argv[1]), Path(temporary))
