@@ -245,6 +245,19 @@ def test_a_formula_with_gaps_is_scored_where_it_applies(find, noise, rng):
     assert first.detail.endswith("in the 700 of 1,000 rows searched that have no gap")
 
 
+@pytest.mark.parametrize("estimator", [RuleSplitClassifier, RuleSplitRegressor])
+@pytest.mark.parametrize("strays", [0, 4])
+def test_gaps_that_leave_one_answer_make_no_formula(noise, rng, estimator, strays):
+    table, y = noise(1200, "abcd"), np.repeat([0.0, 1.0], [900, 300])
+    if estimator is RuleSplitRegressor:
+        y *= rng.uniform(50, 100, 1200)
+    for name in "ab":  # both are known for most of the zeros, and for hardly any other row
+        table.loc[np.r_[rng.choice(900, 150), 900 + strays : 1200], name] = np.nan
+    order = rng.permutation(1200)
+    model = estimator(random_state=100).fit(table.iloc[order], y[order])
+    assert [each.detail for each in model.suspects_ if "have no gap" in each.detail] == []
+
+
 def test_every_column_of_a_leaking_one_hot_set_is_named(find, noise, rng):
     stage = rng.integers(4, size=600)
     flags = pd.get_dummies(stage, prefix="stage", dtype=int)

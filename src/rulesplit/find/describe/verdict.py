@@ -96,11 +96,8 @@ def _detail(finding: Finding, sample: Sample, target: str) -> str:
     lines += [_piece(each, sample, target) for each in finding.pieces]
     if lines[MOST_LINES:]:
         lines[MOST_LINES - 1 :] = [f"and {len(lines) - MOST_LINES + 1} more lines"]
-    formula = finding.fit.formula if finding.fit else None
-    if formula and not (complete := formula.complete(sample.x)).all():
-        lines.append(
-            f"in the {complete.sum():,} of {len(complete):,} rows searched that have no gap"
-        )
+    if finding.fit and not (rows := finding.fit.rows).all():
+        lines.append(f"in the {rows.sum():,} of {len(rows):,} rows searched that have no gap")
     if {*finding.own} <= sample.marks and not (finding.fit and lines):
         title = sample.columns[finding.own[0]].title
         lines.append(f"if {title} names groups, such as patients, say so with --groups {title}")

@@ -12,7 +12,7 @@ from rulesplit.arrays import Flags, Floats
 from rulesplit.encoders.tables import Input, read_inputs
 from rulesplit.find.search.closeness import LONGER, UNEXPLAINED, WRONG, Unexplained
 from rulesplit.find.search.dependence import slices
-from rulesplit.find.search.formulas import Formulas, WeightedSum, products
+from rulesplit.find.search.formulas import Formulas, Versions, WeightedSum, products
 from rulesplit.find.search.neighbours import LocalFits
 from rulesplit.find.search.targets import Classes
 from rulesplit.find.search.validation import Validator
@@ -24,10 +24,11 @@ ROUGH = 0.4  # the share of the variance that a set may leave in the screening
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A model's held-out outputs on some inputs, with its `error` and any `formula` behind it."""
+    """A model's held-out outputs, its `error` in the `rows` that judge it, and any `formula`."""
 
     inputs: tuple[Input, ...]
     raw: Floats
+    rows: Flags
     error: float
     formula: WeightedSum | None = None
 
@@ -54,7 +55,10 @@ class ExactSearch:
         self.bound = WRONG if self.classes else UNEXPLAINED
         self.floor = self.bound / (2 if self.classes else 100)  # errors below it are all alike
         self.of_ranks, self.of_values = Unexplained(validate.design[:, 0]), Unexplained(y)
-        self.local, self._core = LocalFits(validate), cache(self._exact_core)
+        self.local, self.every_row = LocalFits(validate), np.ones(len(y), bool)
+        # After each finding the search starts again, and most proposals come back.
+        self._core, self._drafted = cache(self._exact_core), cache(self._draft)
+        self._validated = cache(self._formula_fit)
 
     @cached_property
     def formulas(self) -> Formulas:
@@ -74,8 +78,8 @@ class ExactSearch:
         gaps = [(column, column)] if np.isnan(self.x[:, column]).any() else []
         for each in [*gaps, (column,)]:
             values = read_inputs(self.x, [each])[:, 0]
-            promising = self._promising(self._binned_error(values, slice(None)), len(values))
-            if promising and self._holds(fit := self.stepwise((each,), values)):
+            promising = self._promising(self._binned_error(values, self.every_row), len(values))
+            if promising and self._holds(fit := self.stepwise((each,), values, self.every_row)):
                 return fit
         return None
 
@@ -98,7 +102,8 @@ class ExactSearch:
     def _exact_core(self, inputs: tuple[Input, ...]) -> list[Fit]:
         """These inputs' formulas, their boosted or smooth model and their local fit, if exact."""
         model, columns = self.validate(inputs), sorted(set().union(*inputs))
-        fits = [Fit(model.inputs, raw, self.error(raw)) for raw in (model.raw, self.local(inputs))]
+        outputs = model.raw, self.local(inputs)
+        fits = [Fit(model.inputs, raw, self.every_row, self.error(raw)) for raw in outputs]
         formulas = Formulas(self.validate.sample, self.y, products(columns))
         pairs = combinations((i for i in columns if not self.validate.named((i,))), 2)
         return [*self._exact_formulas(formulas, {*columns}, pairs), *filter(self._holds, fits)]
@@ -108,7 +113,7 @@ class ExactSearch:
     ) -> list[Fit]:
         """Cross-validate the likeliest proposals of each length, and return those that hold."""
         # Regression misses a difference that has outliers, as clock times do at midnight.
-        plain = [[WeightedSum.difference(*pair)] for pair in pairs if {*pair} <= columns]
+        plain = [(WeightedSum.difference(*pair),) for pair in pairs if {*pair} <= columns]
         drafts = self._drafts([*formulas.propose(columns), *plain])
         # Regression may prefer a set with a needless column, so it is tried without each.
         longest = [each.formula.columns for each in drafts if each.formula.columns[2:]][:LIKELIEST]
@@ -116,10 +121,10 @@ class ExactSearch:
         drafts += self._drafts(each for pair in shorter for each in formulas.propose(pair))
         drafts = sorted(set(drafts))
         lengths = ([each for each in drafts if len(each.formula.columns) == n] for n in (1, 2, 3))
-        fits = (self._formula_fit(each) for length in lengths for each in length[:LIKELIEST])
+        fits = (self._validated(each) for length in lengths for each in length[:LIKELIEST])
         return list(filter(self._holds, fits))
 
-    def stepwise(self, inputs: tuple[Input, ...], values: Floats) -> Fit:
+    def stepwise(self, inputs: tuple[Input, ...], values: Floats, rows: Flags) -> Fit:
         """Cross-validate a deep tree on one variable. It can learn a threshold or a lookup."""
         from sklearn.tree import DecisionTreeRegressor  # slow to import, and seldom needed
 
@@ -136,35 +141,35 @@ class ExactSearch:
             held = folds.fold == fold
             mean[held] = tree.predict(variable[held]).reshape(held.sum(), -1)
         raw = validate.target.start(mean)
-        return Fit(inputs, raw, self.error(raw, balanced=True))
+        return Fit(inputs, raw, rows, self.error(raw, True, rows))
 
-    def _drafts(self, proposals: Iterable[list[WeightedSum]]) -> list["_Draft"]:
-        """The promising proposals, best first, each in the roundest version that loses little."""
-        drafts = []
-        for versions in proposals:
-            if np.isnan(versions[0](self.x)).mean() > 0.5:
-                continue
-            errors = [self._fitted_error(each) for each in versions]
-            limit = 1.1 * min(errors) + (self.bound / 20 if self.classes else 1e-6)
-            formula, error = next(p for p in zip(versions, errors, strict=True) if p[1] <= limit)
-            formula = replace(formula, linear=not self.classes and error <= self.bound)
-            rows = formula.complete(self.x)
-            values = formula(self.x)[rows]
-            if self._promising(binned := self._binned_error(values, rows), len(values)):
-                estimate = max(self._on_either_scale(binned, error), UNEXPLAINED / 100)
-                drafts.append(_Draft(estimate, formula.intricacy, formula, error))
-        return sorted(drafts)
+    def _drafts(self, proposals: Iterable[Versions]) -> list[_Draft]:
+        """The promising proposals, best first."""
+        return sorted(filter(None, map(self._drafted, proposals)))
 
-    def _formula_fit(self, draft: "_Draft") -> Fit:
+    def _draft(self, versions: Versions) -> _Draft | None:
+        """The roundest version that loses little, if it is promising."""
+        rows = versions[0].complete(self.x)
+        if np.isnan(versions[0](self.x)).mean() > 0.5 or not np.ptp(self.y[rows]):
+            return None
+        errors = [self._fitted_error(each) for each in versions]
+        limit = 1.1 * min(errors) + (self.bound / 20 if self.classes else 1e-6)
+        formula, error = next(p for p in zip(versions, errors, strict=True) if p[1] <= limit)
+        formula = replace(formula, linear=not self.classes and error <= self.bound)
+        binned = self._binned_error(formula(self.x)[rows], rows)
+        estimate = max(self._on_either_scale(binned, error), UNEXPLAINED / 100)
+        draft = _Draft(estimate, formula.intricacy, formula, error)
+        return draft if self._promising(binned, rows.sum()) else None
+
+    def _formula_fit(self, draft: _Draft) -> Fit:
         """Cross-validate any function of the formula, on the rows with no gap."""
         formula, values = draft.formula, draft.formula(self.x)
-        fit = self.stepwise(tuple((i,) for i in formula.columns), values)
-        held_out = self.error(fit.raw, True, formula.complete(self.x))
+        fit = self.stepwise(tuple((i,) for i in formula.columns), values, formula.complete(self.x))
         if formula.linear:  # which scores better than the tree's steps in a small table
             ranks = np.sort(self.validate.design[:, 0])
             own = np.interp(formula.answer(values), np.sort(self.y), ranks)[:, None]
             fit = replace(fit, raw=np.where(np.isnan(own), fit.raw, own))
-        return replace(fit, error=self._on_either_scale(held_out, draft.fitted), formula=formula)
+        return replace(fit, error=self._on_either_scale(fit.error, draft.fitted), formula=formula)
 
     def _on_either_scale(self, in_ranks: float, in_values: float) -> float:
         """A formula's error. Noise of a fixed size scrambles the ranks of small values."""
@@ -173,7 +178,7 @@ class ExactSearch:
     def _fitted_error(self, formula: WeightedSum) -> float:
         values = formula(self.x)
         if self.classes:
-            return self._binned_error(values, slice(None), 20)
+            return self._binned_error(values, self.every_row, 20)
         rows = ~np.isnan(values)
         return self.of_values((formula.answer(values) - self.y)[rows] ** 2)
 
@@ -182,7 +187,7 @@ class ExactSearch:
         straddling = 2 * self.validate.design.shape[1] / rows  # a bin at each class's edge
         return bool(binned <= self.bound * (2 if self.classes else RANKS_SLACK) + straddling)
 
-    def _binned_error(self, values: Floats, rows: Flags | slice, size: int = 4) -> float:
+    def _binned_error(self, values: Floats, rows: Flags, size: int = 4) -> float:
         """The error of a lookup in bins of `size` rows, on the rows that it was made from."""
         bins, weights = (
             slices(values, False, max(len(values) // size, 10)),
@@ -197,15 +202,19 @@ class ExactSearch:
         )
         return float(1 - cells.reshape(-1, count).max(1).sum() / weights.sum())
 
-    def error(
-        self, raw: Floats, balanced: bool = False, rows: Flags | slice = slice(None)
-    ) -> float:
-        """The balanced error rate, or the unexplained share of the variance."""
-        validate, scorer = self.validate, self.validate.scorer
+    def error(self, raw: Floats, balanced: bool = False, rows: Flags | None = None) -> float:
+        """The balanced error rate, or the unexplained share of the variance.
+
+        Some `rows` are judged by their own classes or variance. Gaps that leave only easy rows
+        would otherwise make any formula exact.
+        """
+        rows = self.every_row if rows is None else rows
+        validate, scorer = self.validate, self.validate.scorer.only(rows)
         if not self.classes:
-            return self.of_ranks((raw - validate.design)[rows, 0] ** 2)
-        answers = validate.target.predict(raw, 1 if balanced else scorer.balance).argmax(1)
-        return float(np.average((answers != validate.strata)[rows], weights=scorer.weight[rows]))
+            truth = validate.design[rows, 0]
+            return Unexplained(truth)((raw[rows, 0] - truth) ** 2)
+        answers = validate.target.predict(raw[rows], 1 if balanced else scorer.balance).argmax(1)
+        return float(scorer.weight @ (answers != validate.strata[rows]))
 
     def _holds(self, fit: Fit) -> bool:
         """Whether it is close enough, and tells more than it takes to describe it.
@@ -216,7 +225,7 @@ class ExactSearch:
             return fit.error <= self.bound
         from sklearn.metrics import mutual_info_score
 
-        rows, size = len(fit.raw), len(fit.inputs)
-        answers = self.validate.target.predict(fit.raw).argmax(1)
+        rows, size = fit.rows.sum(), len(fit.inputs)
+        answers = self.validate.target.predict(fit.raw[fit.rows]).argmax(1)
         description = log(comb(self.x.shape[1], size)) + size * log(rows)
-        return bool(rows * mutual_info_score(self.validate.strata, answers) > description)
+        return bool(rows * mutual_info_score(self.y[fit.rows], answers) > description)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -59,6 +60,9 @@ class WeightedSum:
         return np.exp(sums.clip(max=300)) if self.exponent else sums
 
 
+Versions = tuple[WeightedSum, ...]  # of one formula, from round weights to precise ones
+
+
 def products(columns: Sequence[int]) -> list[Term]:
     """Every product of some of these columns, in which one of several may be a divisor.
 
@@ -70,6 +74,22 @@ def products(columns: Sequence[int]) -> list[Term]:
         for powers in product((1, -1, 0), repeat=len(columns))
         if 1 in powers and powers.count(-1) < 2
     ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Scale:
+    """The terms `x` and the target's `design`, each perhaps as logarithms.
+
+    `gram` has the correlations of the `usable` terms, and `cross` those with the design.
+    """
+
+    logs: bool
+    exponent: bool
+    x: Floats
+    design: Floats
+    usable: Ints
+    gram: Floats
+    cross: Floats
 
 
 class Formulas:
@@ -85,7 +105,7 @@ class Formulas:
         wanted = {False: sample.target.design(y) if self.classes else y[:, None]}
         if not self.classes and (y > 0).mean() > 0.5:
             wanted[True] = _log(y[:, None])
-        self.scales = []
+        self.scales: list[_Scale] = []
         for logs, x in (False, values), (True, _log(values)):
             # The logarithm of a product adds nothing to those of its columns.
             barred = logs & ((values < 0).any(0) | np.array([len(each) > 1 for each in terms]))
@@ -93,33 +113,32 @@ class Formulas:
             for exponent, design in wanted.items():
                 rows = np.isfinite(design[:, 0])
                 z, truth = _standardised(x[np.ix_(rows, usable)]), _standardised(design[rows])
-                self.scales.append((logs, exponent, x, design, usable, z.T @ z, z.T @ truth))
+                self.scales.append(_Scale(logs, exponent, x, design, usable, z.T @ z, z.T @ truth))
+        self._versions = cache(self._fit)
 
-    def propose(self, columns: Collection[int]) -> Iterator[list[WeightedSum]]:
-        """Yield the best formulas on these columns, each in versions from round to precise."""
+    def propose(self, columns: Collection[int]) -> Iterator[Versions]:
+        """Yield the best formulas on these columns."""
         offered = np.array([all(i in columns for i, _ in term) for term in self.terms])
-        for logs, exponent, x, design, usable, gram, cross in self.scales:
-            live = np.flatnonzero(offered[usable])
-            for subset in _best_subsets(gram[np.ix_(live, live)], cross[live]):
-                chosen = usable[live[subset]]
-                own = tuple(self.terms[i] for i in chosen)
-                rows = np.isfinite(x[:, chosen]).all(1) & np.isfinite(design[:, 0])
-                if rows.mean() < 0.5 or (self.classes and sum(map(len, own)) == 1):
-                    continue
-                terms, wanted = x[np.ix_(rows, chosen)], design[rows]
-                weights = (self._separating if self.classes else _fitting)(terms, wanted)
-                versions = [
-                    WeightedSum(own, tuple(each.tolist()), logs, exponent)
-                    for each in _roundings(weights)
-                ]
-                if not self.classes:
-                    offsets = (np.median(wanted[:, 0] - terms @ each.weights) for each in versions)
-                    versions = [
-                        replace(each, offset=float(offset))
-                        for each, offset in zip(versions, offsets, strict=True)
-                    ]
-                if weights.all():
+        for scale in self.scales:
+            live = np.flatnonzero(offered[scale.usable])
+            for subset in _best_subsets(scale.gram[np.ix_(live, live)], scale.cross[live]):
+                if versions := self._versions(scale, *scale.usable[live[subset]].tolist()):
                     yield versions
+
+    def _fit(self, scale: _Scale, *chosen: int) -> Versions:
+        """The formula on these terms; or none, if they are mostly gaps or one is needless."""
+        own, terms = tuple(self.terms[i] for i in chosen), scale.x[:, chosen]
+        rows = np.isfinite(terms).all(1) & np.isfinite(scale.design[:, 0])
+        if rows.mean() < 0.5 or (self.classes and sum(map(len, own)) == 1):
+            return ()
+        terms, wanted = terms[rows], scale.design[rows]
+        weights = (self._separating if self.classes else _fitting)(terms, wanted)
+
+        def version(rounded: Floats) -> WeightedSum:
+            offset = 0.0 if self.classes else float(np.median(wanted[:, 0] - terms @ rounded))
+            return WeightedSum(own, tuple(rounded.tolist()), scale.logs, scale.exponent, offset)
+
+        return tuple(map(version, _roundings(weights))) if weights.all() else ()
 
     def _separating(self, terms: Floats, design: Floats) -> Floats:
         """Logistic regression's weights, with the largest scaled to 1.

@@ -108,12 +108,7 @@ class ExactTest:
         return [fit for fit in self.exact.core_fits(pools) if fit.formula or fit.error <= most]
 
     def _score(self, fit: Fit) -> Score:
-        """A formula is scored on the rows that have all of its columns."""
-        scorer = self.case.validate.scorer
-        if not fit.formula:
-            return scorer.score(fit.raw)
-        rows = fit.formula.complete(self.case.sample.x)
-        return scorer.only(rows).score(fit.raw[rows])
+        return self.case.validate.scorer.only(fit.rows).score(fit.raw[fit.rows])
 
     def _one_formula(self, fit: Fit) -> bool:
         """Whether its columns are terms of a formula, and not just good evidence that adds up.
