@@ -164,13 +164,16 @@ def _boost(
         chance = np.minimum(1, drawn * wrong / wrong.sum()) if rows > drawn else np.ones(rows)
         some = np.flatnonzero(rng.random(rows) < chance)
         turn = np.linalg.qr(rng.normal(size=(outputs, outputs)))[0][:, :3]
-        sums = np.dstack([weight[:, some].mean(2), slope[:, some] @ turn]) / chance[some, None]
-        chosen, gain, right = _split(bins[:, some], sums, sizes, named, levels, rng.random() < 0.5)
+        # Unlike indexing, `take` keeps each row of the result contiguous, which is far faster.
+        slopes = np.tensordot(turn.T, slope.take(some, 1), (1, 2))
+        sums = np.concatenate([weight.take(some, 1).mean(2)[None], slopes]) / chance[some]
+        missing_last = rng.random() < 0.5
+        chosen, gain, right = _split(bins.take(some, 1), sums, sizes, named, levels, missing_last)
 
-        leaf = np.repeat(offset, rows, 1)
-        for level in range(levels):
-            for each in range(sets):
-                leaf[each] += leaf[each] + right[each, level].take(bins[chosen[each, level]])
+        sides = np.zeros((sets, rows), np.uint8)
+        for each, level in np.ndindex(sets, levels):
+            sides[each] += sides[each] + right[each, level].take(bins[chosen[each, level]])
+        leaf = (offset << levels) + sides
         totals = [
             _totals(leaf.ravel(), v.reshape(-1, outputs), sets << levels) for v in (slope, weight)
         ]
@@ -184,9 +187,9 @@ def _split(
 ) -> tuple[Ints, Floats, Flags]:
     """For each set and level, the best input, its gain, and the bins that go right.
 
-    `sums` (sets, rows, 1 + projections) has each row's weight, and then its slopes.
+    `sums` (1 + projections, sets, rows) has each row's weight, and then its slopes.
     """
-    sets, total, each = len(sums), sizes.sum(), np.arange(len(sums))
+    sets, total, each = sums.shape[1], sizes.sum(), np.arange(sums.shape[1])
     owner = np.repeat(np.arange(len(sizes)), sizes)
     packed, unpack = _pack(sums, len(sizes))
     values = np.broadcast_to(packed[:, :, None], (len(packed), sets, *bins.shape))
@@ -200,16 +203,15 @@ def _split(
     key = np.where((place == 0) & missing_last, total, place)
     key = np.where(named[owner], root[1] / (root[0] + PRIOR), key)
     order = np.lexsort([key, np.broadcast_to(owner, key.shape)])
-    noise = (sums[..., 1] ** 2).sum(1) / (sums[..., 0].sum(1) + PRIOR)
+    noise = (sums[1] ** 2).sum(1) / (sums[0].sum(1) + PRIOR)
     price = noise[:, None] * np.where(named, 0.6 * (sizes - 3), 1)[owner]
 
     node, rank = np.repeat(each[:, None], bins.shape[1], 1), order.argsort(1)
     before, found = _worth(root[..., : sizes[0]].sum(2)), []
     for level in range(levels):
         if level:
-            counts = _totals(
-                (bins + total * node[:, None]).ravel(), values, (sets << level) * total
-            )
+            np.add(bins, total * node[:, None], out=cell)
+            counts = _totals(cell.ravel(), values, (sets << level) * total)
         counts = counts.reshape(len(packed), sets, -1, total)
         left = np.stack([counts[:, i].take(order[i], 2) for i in each], 1).cumsum(3)
         whole = left[..., sizes[0] - 1, None].copy()
@@ -218,24 +220,23 @@ def _split(
         worth = (_worth(left) + _worth(unpack(whole) - left)).sum(1)
         best = (worth - price).argmax(1)
         right = rank > best[:, None]
-        node = 2 * node + np.take_along_axis(right, bins[owner[best]], 1)
+        node += node + right.take(bins[owner[best]] + total * each[:, None])
         found.append((owner[best], (worth[each, best] - before - price[each, best]).clip(0), right))
         before = worth[each, best]
     chosen, gains, sides = (np.stack(part, 1) for part in zip(*found, strict=True))
     return chosen, gains, sides
 
 
-def _pack(sums: Floats, repeats: int) -> tuple[Floats, Callable[[Floats], Floats]]:
-    """Put each two channels of `sums` in one float, which halves the cost of a histogram.
+def _pack(channels: Floats, repeats: int) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """Put each two `channels` in one float, which halves the cost of a histogram.
 
     Both are rounded to whole numbers, so small that `repeats` times their total is still exact.
     Return them as (pairs, sets, rows), and the function that undoes this for any sum over rows.
 
-    >>> packed, unpack = _pack(np.array([[[1.0, -0.5], [2.0, 0.25]]]), 1)
+    >>> packed, unpack = _pack(np.array([[[1.0, 2.0]], [[-0.5, 0.25]]]), 1)
     >>> unpack(packed.sum(2)).round(5).tolist()
     [[3.0], [-0.25]]
     """
-    channels = np.moveaxis(sums, 2, 0)
     unit = np.abs(channels).sum(2).max() * repeats / (HALF_FLOAT / 4) + 1e-300
     whole = np.rint(channels / unit)
 
