@@ -161,7 +161,7 @@ def _share_columns(
             rule, {i for each in selection.rules for i in each.columns}, survey
         )
         likely = rule.quality > NEARLY_EXACT and not selection.stand_ins.get(rule)
-        if not columns or not (settings.wanted or (likely and has_room(columns, validate))):
+        if not columns or not (settings.wanted or (likely and has_room(rule, columns, validate))):
             continue
         attempts = settings.training.attempts
         for count in range(2, min(len(columns), most - len(beside)) + 1):

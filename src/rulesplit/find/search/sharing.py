@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from rulesplit.arrays import Flags, Floats
+from rulesplit.arrays import Floats, Ints
 from rulesplit.errors import require_count, require_number
 from rulesplit.find.search.dependence import ONE_SIGNAL, correlations, is_measured
-from rulesplit.find.search.groups import shuffled_within
+from rulesplit.find.search.edges import rules_at_edges
 from rulesplit.find.search.proposals import Survey
 from rulesplit.find.search.rule_set import Network
-from rulesplit.find.search.scores import ranks_within
+from rulesplit.find.search.sample import Sample
 from rulesplit.find.search.smooth import inner_range
 from rulesplit.find.search.validation import Candidate, Validator
 
 MOST_COLUMNS = 12
 FEW_ROWS = 1000  # too few to show a tie
+EDGE_ROWS = 1500
+SURELY_WRONG = 0.8  # a rule's probability for the other class
 APART = 0.1  # of the shuffled rows. Two rules that are both right must differ on so many
 MOST_COS2 = 0.1
 GOOD_ENOUGH = 0.02  # the objective that ends the attempts
@@ -61,42 +63,41 @@ def shared_columns(rule: Candidate, taken: set[int], survey: Survey) -> list[int
     return sorted(pool) if 1 < len(pool) <= MOST_COLUMNS else []
 
 
-def has_room(columns: list[int], validate: Validator) -> bool:
-    """Whether the table leaves out whole regions between its classes, where two rules could part.
+def has_room(rule: Candidate, columns: list[int], validate: Validator) -> bool:
+    """Whether the rows end sharply where two rules would part, on unlabelled or shuffled rows.
 
-    Columns that merely rise and fall together leave out regions too, and do not count. Unlabelled
-    rows that lie where no labelled row does always count.
+    Rows that surely have a wrong label by `rule` are left out, as they would blur those edges.
     """
-    sample = validate.sample
-    real = sample.x[:2000, columns]
-    if (
-        sample.unlabelled is not None
-        and _outside(sample.unlabelled[:, columns], real, validate) > APART / 2
-    ):
-        return True
-    if np.abs(correlations(real, validate.strata[:2000]) - np.eye(len(columns))).max() > ONE_SIGNAL:
+    sample, target = validate.sample, validate.target
+    kept = np.abs(target.mean(rule.raw[:, 0]) - sample.y) < SURELY_WRONG
+    rows, classes = sample.x[kept][:EDGE_ROWS, columns], validate.strata[kept][:EDGE_ROWS]
+    pool = _unlabelled(sample, columns)[:EDGE_ROWS]
+    if not np.ptp(classes):
         return False
-    # Columns that are independent within each class make rules of their own, with no training.
-    within = shuffled_within(real, validate.strata[:2000], np.random.default_rng(sample.seed))
-    if len(real) >= FEW_ROWS and _outside(within, real, validate) < APART / 3:
-        return False
-    return _outside(sample.shuffled(len(real))[:, columns], real, validate) > APART
-
-
-def _outside(others: Floats, real: Floats, validate: Validator) -> float:
-    """The share of `others` that a random forest can tell from the real rows, out of bag.
-
-    Boosting would not do: no single split helps at first, and so it may stop before it has begun.
-    """
-    from sklearn.ensemble import ExtraTreesClassifier
-
-    count, seed = min(len(others), len(real)), validate.sample.seed % 2**32
-    rows = ranks_within(np.vstack([real[:count], others[:count]]), np.zeros(2 * count, int))
-    forest = ExtraTreesClassifier(
-        40, min_samples_leaf=3, max_features=None, bootstrap=True, oob_score=True, random_state=seed
+    for _, there in rules_at_edges(rows, classes, pool, target) if len(pool) else ():
+        if _least_apart(there) > APART / 2:
+            return True
+    pairs = rules_at_edges(rows, classes, sample.shuffled(EDGE_ROWS)[:, columns], target)
+    return any(
+        _least_apart(there) > APART and _most_alike(here, classes) <= ONE_SIGNAL
+        for here, there in pairs
     )
-    forest.fit(rows, np.repeat([False, True], count))
-    return float((forest.oob_decision_function_[count:, 1] > 0.75).mean())
+
+
+def _least_apart(log_odds: Floats) -> float:
+    """The share of the rows on which the two most alike rules disagree."""
+    pairs = combinations(log_odds.T > 0, 2)
+    return min(float((a != b).sum() / max(1, len(a))) for a, b in pairs)
+
+
+def _most_alike(log_odds: Floats, classes: Ints) -> float:
+    return float(np.abs(np.triu(correlations(log_odds, classes), 1)).max())
+
+
+def _unlabelled(sample: Sample, columns: list[int]) -> Floats:
+    """These columns, in the unlabelled rows that have them all."""
+    pool = (sample.x[:0] if sample.unlabelled is None else sample.unlabelled)[:, columns]
+    return np.asarray(pool[np.isfinite(pool).all(1)])
 
 
 @dataclass(frozen=True)
@@ -119,8 +120,7 @@ def train_together(
 
     sample = validate.sample
     x, train, held = sample.x[:, columns], sample.folds.train[0], sample.folds.fold == 0
-    pool = x[:0] if sample.unlabelled is None else sample.unlabelled[:, columns]
-    pool = pool[np.isfinite(pool).all(1)]
+    pool = _unlabelled(sample, columns)
     # The network stores the range of its rows, which must not give the most extreme ones away.
     low, high = np.array([inner_range(each) for each in np.vstack([x[train], pool]).T]).T
     inner, pool = x[train].clip(low, high), pool.clip(low, high)
@@ -136,7 +136,7 @@ def train_together(
     ensemble = fit.ensemble
     weights = {name: values.numpy() for name, values in ensemble.state_dict().items()}
     checkpoint = {"architecture": ensemble.architecture}
-    log_odds, shuffled = ensemble.log_odds(x), ensemble.log_odds(sample.shuffled()[:, columns]) > 0
+    log_odds = ensemble.log_odds(x)
 
     def member(index: int) -> Candidate:
         def fitted(values: Floats, design: Floats) -> Network:
@@ -146,15 +146,12 @@ def train_together(
         quality = validate.scorer.only(held).quality(raw[held])
         return Candidate(tuple((i,) for i in columns), raw, quality, fitted, sharing=True)
 
-    def least_apart(answers: Flags) -> float:
-        return min(float((a != b).sum() / max(1, len(a))) for a, b in combinations(answers.T, 2))
-
-    least = least_apart(shuffled)
+    least = _least_apart(ensemble.log_odds(sample.shuffled()[:, columns]))
     objections = {"two rules agree even on shuffled rows": least < APART}
     # Rules that are seen to part on real rows need not be independent to be different.
-    if least_apart(ensemble.log_odds(pool) > 0) < least_apart(log_odds[held] > 0) + APART / 2:
+    if _least_apart(ensemble.log_odds(pool)) < _least_apart(log_odds[held]) + APART / 2:
         cos2 = ensemble.dependence(x[held])[:, 0].mean()
-        likeness = np.abs(np.triu(correlations(log_odds, validate.strata), 1)).max()
+        likeness = _most_alike(log_odds, validate.strata)
         objections["the rules' gradients are not orthogonal"] = cos2 > MOST_COS2
         objections["two rules read one signal"] = likeness > ONE_SIGNAL
     objection = next((text for text, applies in objections.items() if applies), "")
