@@ -19,6 +19,7 @@ from rulesplit.find.search.validation import Validator
 
 RANKS_SLACK = 5  # a formula that fits the values may leave this many times more of their ranks
 LIKELIEST = 3  # formulas of each length that are cross-validated
+GAP = -1000.0  # below the arcsinh of any float
 ROUGH = 0.4  # the share of the variance that a set may leave in the screening
 
 
@@ -131,15 +132,16 @@ class ExactSearch:
         validate, folds = self.validate, self.validate.sample.folds
         distance = values - np.nanmedian(values)
         unit = np.nanmedian(np.abs(distance[distance != 0])) if np.nanmax(abs(distance)) else 1
-        variable = np.arcsinh(distance / unit)[:, None]  # trees work in single precision
+        # Trees work in single precision. Checking their input would take longer than the fit.
+        variable = np.nan_to_num(np.arcsinh(distance / unit), nan=GAP).astype(np.float32)[:, None]
         # Where values repeat, one row is enough to look a value up. Elsewhere it may be a stray.
         leaf = 1 if len(np.unique(values)) < len(values) / 3 else 3
         weights, mean = validate.scorer.weight, np.empty_like(validate.design)
         for fold, train in enumerate(folds.train):
             tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=0)
-            tree.fit(variable[train], validate.design[train], weights[train])
+            tree.fit(variable[train], validate.design[train], weights[train], check_input=False)
             held = folds.fold == fold
-            mean[held] = tree.predict(variable[held]).reshape(held.sum(), -1)
+            mean[held] = tree.predict(variable[held], check_input=False).reshape(held.sum(), -1)
         raw = validate.target.start(mean)
         return Fit(inputs, raw, rows, self.error(raw, True, rows))
 

@@ -1,8 +1,8 @@
 """Proposing sums and products of up to three columns that may compute the target."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
@@ -114,16 +114,20 @@ class Formulas:
                 rows = np.isfinite(design[:, 0])
                 z, truth = _standardised(x[np.ix_(rows, usable)]), _standardised(design[rows])
                 self.scales.append(_Scale(logs, exponent, x, design, usable, z.T @ z, z.T @ truth))
-        self._versions = cache(self._fit)
+        self._versions, self._proposed = cache(self._fit), cache(self._propose)
 
-    def propose(self, columns: Collection[int]) -> Iterator[Versions]:
-        """Yield the best formulas on these columns."""
+    def propose(self, columns: Iterable[int]) -> list[Versions]:
+        """The best formulas on these columns."""
+        return self._proposed(frozenset(columns))
+
+    def _propose(self, columns: frozenset[int]) -> list[Versions]:
         offered = np.array([all(i in columns for i, _ in term) for term in self.terms])
+        proposals = []
         for scale in self.scales:
             live = np.flatnonzero(offered[scale.usable])
             for subset in _best_subsets(scale.gram[np.ix_(live, live)], scale.cross[live]):
-                if versions := self._versions(scale, *scale.usable[live[subset]].tolist()):
-                    yield versions
+                proposals.append(self._versions(scale, *scale.usable[live[subset]].tolist()))
+        return [versions for versions in proposals if versions]
 
     def _fit(self, scale: _Scale, *chosen: int) -> Versions:
         """The formula on these terms; or none, if they are mostly gaps or one is needless."""

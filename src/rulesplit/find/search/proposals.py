@@ -209,7 +209,7 @@ def shared_out(
             break
         hands[worst] = chosen
         free = {each: bins for each, bins in free.items() if not set(each) & set(chosen.columns)}
-    rules = [hand for hand in hands if hand and validate.keeps_up(hand, best, tolerance)]
+    rules = [hand for hand in hands if hand and validate.is_as_good(hand, best, tolerance)]
     return rules if len(rules) == count else []
 
 

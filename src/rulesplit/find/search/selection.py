@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, islice
+from itertools import combinations, islice, takewhile
 
 import numpy as np
 
@@ -55,19 +55,11 @@ class Selector:
         offered = [each for each in offered if self._as_good(each, best)]
         # A lone family has no other to be blurred with. So if other columns add to it, let them.
         for family in offered if offered[1:] or offered == [best] else []:
-            for candidate in self._ladder(list(family.inputs), found):
-                if not self._as_good(candidate, best):
-                    break
-                found.rules.append(candidate)
-                pool = self._without(pool, candidate, found)
-        rungs, weaker = [], 0
-        for candidate in self._ladder(pool, found):
-            rungs.append(candidate)
-            if not self._as_good(candidate, best):
-                weaker += 1
-            if weaker == WEAKER_RUNGS or len(rungs) == max(most, MOST_RULES):
-                break
-        rungs = self._repacked(rungs, best, most - len(found.rules), found) or rungs
+            rungs = self._rungs(list(family.inputs), best, 1, most, found)
+            for rule in takewhile(lambda each: self._as_good(each, best), rungs):
+                found.rules.append(rule)
+                pool = self._without(pool, rule, found)
+        rungs = self._rungs(pool, best, WEAKER_RUNGS, most, found)
         # The best model without suspects is listed, even if it reads the same signal as one.
         unsuspected = max([*found.rules, *rungs], key=lambda each: each.quality, default=None)
         return self._sorted([*alone, *found.rules, *rungs], unsuspected, found, most)
@@ -160,6 +152,18 @@ class Selector:
             ):
                 yield self.offer([each for each in pool if set(each) <= set(columns)])
 
+    def _rungs(
+        self, pool: list[Input], best: Candidate, weaker: int, most: int, found: Selection
+    ) -> list[Candidate]:
+        """As many candidates as keep up with `best`, and so many `weaker` ones."""
+        rungs: list[Candidate] = []
+        for candidate in islice(self._ladder(pool, found), max(most, MOST_RULES)):
+            rungs.append(candidate)
+            if sum(not self._as_good(each, best) for each in rungs) == weaker:
+                break
+        best = max([best, *rungs], key=lambda each: each.quality)
+        return self._repacked(rungs, best, most - len(found.rules), found) or rungs
+
     def _ladder(self, pool: list[Input], found: Selection) -> Iterator[Candidate]:
         """The best short model, then the best on the columns that are left, and so on."""
         while pool and (rung := fewest(self.offer(pool), self.survey, SLACK * self.tolerance)):
@@ -191,7 +195,7 @@ class Selector:
 
         This is skipped for a noisy target, where it would trade one good rule for poorer blends.
         """
-        if best.quality < 1 - 2 * self.tolerance:
+        if best.quality < 1 - self.tolerance:
             return []
         count = sum(self._as_good(each, best) for each in rungs)
         if not 0 < count < len(rungs) or rungs[count].quality < NEARLY_EXACT - 2 * self.tolerance:

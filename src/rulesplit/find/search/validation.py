@@ -86,17 +86,11 @@ class Validator:
 
     def keeps_up(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
         """Whether it trails by at most `tolerance`, plus one standard error, on these folds."""
-        gap, error = self.gap(candidate, best)
-        return gap <= tolerance + min(error, DOUBT)
+        return self._margin(candidate, best, tolerance)[0] >= 0
 
     def holds_up(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
         """Whether it keeps up on balance."""
-
-        def margin(validate: Validator, candidate: Candidate, best: Candidate) -> Margin:
-            gap, error = validate.gap(candidate, best)
-            return tolerance + min(error, DOUBT) - gap, error
-
-        return self._on_balance(margin, candidate, best)
+        return self._on_balance(partial(Validator._margin, tolerance=tolerance), candidate, best)
 
     def is_as_good(self, candidate: Candidate, best: Candidate, tolerance: float) -> bool:
         """Whether it is known to keep up, as a further rule must.
@@ -108,7 +102,7 @@ class Validator:
 
         def margin(validate: Validator, candidate: Candidate, best: Candidate) -> Margin:
             gap, error = validate.gap(candidate, best)
-            allowance = (tolerance + min(error, DOUBT)) * lead
+            allowance = _allowance(tolerance, error) * lead
             return allowance - gap - 2 * max(error - allowance, 0), error
 
         return self._on_balance(margin, candidate, best)
@@ -135,6 +129,10 @@ class Validator:
             return score.low - floor, (score.value - score.low) / critical()
 
         return self._on_balance(margin, candidate)
+
+    def _margin(self, candidate: Candidate, best: Candidate, tolerance: float) -> Margin:
+        gap, error = self.gap(candidate, best)
+        return _allowance(tolerance, error) - gap, error
 
     def _on_balance(self, margin: Callable[..., Margin], *candidates: Candidate) -> bool:
         """Whether the candidates' margin is positive. A close call is tried on other folds too."""
@@ -200,6 +198,10 @@ class Validator:
                 if quality < max(0.85, best.quality - CLOSE):
                     break
         return best
+
+
+def _allowance(tolerance: float, error: float) -> float:
+    return tolerance + min(error, DOUBT)
 
 
 def _fit_trees(
