@@ -33,11 +33,15 @@ def column_name(index: int) -> str:
     return f"x{index + 1}".translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
 
 
-def png(figure: Figure) -> bytes:
-    """The figure as a PNG file. It is laid out once here, where `savefig` would draw it twice."""
+def lay_out(figure: Figure) -> None:
+    """Fix the figure's layout, for which `savefig` would draw it twice."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
+
+
+def png(figure: Figure) -> bytes:
+    lay_out(figure)
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=110, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()

@@ -14,7 +14,6 @@ from rulesplit.find.describe.sketch import Condition, input_columns
 from rulesplit.find.search.case import Finding
 from rulesplit.find.search.exact import Fit
 from rulesplit.find.search.formulas import Term, WeightedSum
-from rulesplit.find.search.phrases import FOR_EACH
 from rulesplit.find.search.pieces import Piece
 from rulesplit.find.search.sample import Sample
 from rulesplit.find.search.smooth import inner_range
@@ -77,7 +76,7 @@ def _through(finding: Finding, column: int, sample: Sample) -> str:
     how = finding.pieces[0].how if finding.pieces else ""
     if how.startswith("recoded"):
         return "recoding"
-    if (column, column) in finding.inputs or how in ("filled", "excluding"):
+    if (column, column) in finding.inputs or how == "filled":
         return "gaps"
     if column in sample.identifiers - sample.marks:
         return "order"
@@ -187,8 +186,6 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
     present = np.unique(inside[~np.isnan(inside)])
     if piece.how == "equal":
         return f"{title} equals “{target}” in {count:,} of the {len(values):,} rows searched"
-    if piece.excludes:
-        return f"where {title} is filled in, {_excluded(piece.rows, sample)}"
     if piece.how.startswith("recoded"):
         what = f"whether {title} is missing" if piece.how == "recoded gaps" else title
         return f"{what} follows from “{target}”, and so narrows it down in every row"
@@ -211,19 +208,18 @@ def _piece(piece: Piece, sample: Sample, target: str) -> str:
         where = Condition(0, levels=tuple(present), missing=bool(np.isnan(inside).any())).text(
             column
         )
-    if piece.label is None:
+    if not piece.labels:
         return f"where {where} ({count:,} rows), it rises or falls exactly with “{target}”"
     told = "" if piece.via is None else f", in step with {sample.columns[piece.via].title}"
+    if piece.lacks is not None:
+        return f"where {where}, {_lacking(piece.rows, piece.lacks, sample)}{told}"
     return f"where {where}, {_given(piece.rows, sample)}{told}"
 
 
-def _excluded(rows: Flags, sample: Sample) -> str:
-    """Count the label whose absence from these rows is the most surprising."""
-    labels, places, sizes = np.unique(sample.y, return_inverse=True, return_counts=True)
-    seen = np.bincount(places, rows)
-    k = (sizes * rows.mean() - FOR_EACH * seen).argmax()
-    shown, share = sample.target.show(labels[k]), sizes[k] / len(rows)
-    return f"{seen[k]:,.0f} of {rows.sum():,} rows are “{shown}”, against {share:.0%} of all rows"
+def _lacking(rows: Flags, label: float, sample: Sample) -> str:
+    own, shown = sample.y == label, f"“{sample.target.show(label)}”"
+    counts = f"{own[rows].sum():,} of {rows.sum():,}"
+    return f"{counts} rows are {shown}, against {own.mean():.0%} of all rows"
 
 
 def _given(rows: Flags, sample: Sample) -> str:

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from rulesplit.arrays import Floats
 from rulesplit.find.describe.cards import Card, PlotAxis
 from rulesplit.find.search.targets import Classes, Target
-from rulesplit.pages.panels import panels
+from rulesplit.pages.panels import lay_out, panels
 
 SVG_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 # Text stays text: the browser has fonts for any script, and a $ starts no formula.
@@ -30,6 +30,7 @@ def svg_figure(width: float, height: float) -> Iterator[tuple[Any, Callable[[], 
         figure, [[plot]] = panels(1, 1, width, height)
 
         def address() -> str:
+            lay_out(figure)
             figure.savefig(
                 buffer := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None}
             )

@@ -64,7 +64,7 @@ class PartialTest:
         sample, pieces = self.case.sample, [piece for i in rest for piece in self._pieces(i)]
 
         def unexpected(piece: Piece, without: Iterable[Piece]) -> bool:
-            if piece.label is None or not self.classified:
+            if not piece.labels or not self.classified:
                 return True
             # The words of a text are read without its key phrases, but other views see them too.
             phrase = sample.view_kind(piece.column) == "phrase"
@@ -74,9 +74,9 @@ class PartialTest:
                 *self.case.survey.usable
             }
             model = self.classified((i,) for i in self.case.survey.strongest(sorted(columns)))
-            likely = self.classified.target.predict(model.raw[piece.rows])[:, piece.label]
-            expected = likely if piece.excludes else 1 - likely
-            seen = ((self.classified.strata[piece.rows] == piece.label) == piece.excludes).sum()
+            likely = self.classified.target.predict(model.raw[piece.rows])
+            expected = 1 - likely[:, piece.labels].sum(1)
+            seen = np.isin(self.classified.strata[piece.rows], piece.labels, invert=True).sum()
             # A word of a class's topic is pure too, but the other words then leave little doubt.
             topical = phrase and expected.mean() < DOUBT
             return bool(surprising(seen, expected.sum())) and not topical
@@ -103,8 +103,7 @@ class PartialTest:
 
     def _of_pieces(self, column: int, pieces: tuple[Piece, ...]) -> Finding:
         given, strata = np.any([piece.rows for piece in pieces], axis=0), self.case.validate.strata
-        pure = pieces[0].label is not None and not pieces[0].excludes
-        plain = self.case.classes and self.via is None and pure
+        plain = self.case.classes and self.via is None and len(pieces[0].labels) == 1
         most = plain and _most_of_each_class(given, strata)
         model, kind = self.case.model_alone(column), "exact" if most else "partial"
         return Finding(kind, model.inputs, self.case.validate.score(model), pieces=pieces)
@@ -154,11 +153,11 @@ class PartialTest:
             assert isinstance(target, Classes)
             folds = sample.structure.firm_folds if column in sample.marks else sample.folds
             named = sample.columns[column].named or column in sample.marks
-            pieces = (score_pieces if scored else pure_pieces)(
-                column, values, named, self.classified.strata, folds
-            )
-            found = [*pieces] or excluding_piece(column, values, self.classified.strata)
-            known = (each for each in found if target.labels[each.label or 0] is not None)
-            yield from (replace(each, via=self.via) for each in known)
+            classes = self.classified.strata
+            y = classes.astype(float) if self.case.classes else self.case.y
+            pure = (score_pieces if scored else pure_pieces)(column, values, named, classes, folds)
+            for piece in [*pure] or excluding_piece(column, values, classes, y):
+                if any(target.labels[k] is not None for k in piece.labels):
+                    yield replace(piece, via=self.via)
         if isinstance(sample.target, Number) and not sample.columns[column].named:
             yield from filter(None, [tracking_piece(column, values, self.case.y)])

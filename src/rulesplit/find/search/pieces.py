@@ -24,27 +24,22 @@ WHOLE = 0.8  # of a class, which a level of a view's score must hold
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Rows of a column that have one class, `label`, or on which it tracks a numeric target.
+    """Rows of a column that have only the classes in `labels`, or that track a numeric target.
 
     `how` says which rows they are: "filled", "values", "uncommon", "range" or "equal"; or all,
-    for "recoded" values or "recoded gaps". With "excluding", they are the filled cells, and `label`
-    is a class that they do not have.
-    With `via`, the class is the one that this other column, a leak, points to.
+    for "recoded" values or "recoded gaps". With `via`, the classes are those that this other
+    column, a leak, points to. Where several classes remain, `lacks` is the target's missing value.
     """
 
     column: int
     how: str
     rows: Flags
-    label: int | None = None
+    labels: tuple[int, ...] = ()
     via: int | None = None
-
-    @property
-    def excludes(self) -> bool:
-        return self.how == "excluding"
+    lacks: float | None = None
 
     def covers(self, other: "Piece") -> bool:
-        alike = self.label == other.label and self.excludes == other.excludes
-        return alike and self.rows[other.rows].mean() >= COVERS
+        return self.labels == other.labels and self.rows[other.rows].mean() >= COVERS
 
 
 def pure_pieces(
@@ -56,20 +51,21 @@ def pure_pieces(
     least = sizes.astype(float) * (0 if named else SHARE)
     for how, codes in _coarsenings(values):
         given = _given_away(codes, classes, least, folds)
-        found += [Piece(column, how, given == k, k) for k in np.unique(given[given >= 0]).tolist()]
+        labels = np.unique(given[given >= 0]).tolist()
+        found += [Piece(column, how, given == k, (k,)) for k in labels]
     if not named:
         ranges = _ranges(column, values, classes, folds)
-        found += [each for each in ranges if ends_sharply(values, classes == each.label, each.rows)]
+        found += [p for p in ranges if ends_sharply(values, np.isin(classes, p.labels), p.rows)]
     return _largest(found, classes)
 
 
 def _largest(found: list[Piece], classes: Ints) -> Iterator[Piece]:
-    for label in sorted({piece.label for piece in found if piece.label is not None}):
-        own = classes == label
+    for labels in sorted({piece.labels for piece in found}):
+        own = np.isin(classes, labels)
         fitting = [
             piece
             for piece in found
-            if piece.label == label
+            if piece.labels == labels
             and piece.rows[own].mean() >= SHARE
             and surprising(piece.rows[~own].sum(), piece.rows.sum() * (~own).mean())
         ]
@@ -88,7 +84,7 @@ def score_pieces(
     """
     if named:
         pieces = pure_pieces(column, values, named, classes, folds)
-        return (p for p in pieces if p.rows[classes == p.label].mean() >= WHOLE)
+        return (p for p in pieces if p.rows[np.isin(classes, p.labels)].mean() >= WHOLE)
     return _largest(_ranges(column, values, classes, folds), classes)
 
 
@@ -97,16 +93,20 @@ def _ranges(column: int, values: Floats, classes: Ints, folds: Folds) -> list[Pi
     present = values[~np.isnan(values)]
     if not len(present) or not is_measured(present):
         return []
-    return [Piece(column, "range", rows, k) for k, rows in pure_ranges(values, classes, folds)]
+    return [Piece(column, "range", rows, (k,)) for k, rows in pure_ranges(values, classes, folds)]
 
 
-def excluding_piece(column: int, values: Floats, classes: Ints) -> list[Piece]:
+def excluding_piece(column: int, values: Floats, classes: Ints, y: Floats) -> list[Piece]:
     """A column's filled cells, if one of several classes all but never has any."""
     filled, sizes = ~np.isnan(values), np.bincount(classes)
     seen = np.bincount(classes, filled).astype(float)
     absent = surprising(seen, sizes * filled.mean()) & (seen <= WRONG * sizes)
-    label = int((absent * sizes).argmax())
-    return [Piece(column, "excluding", filled, label)] if absent.any() and sizes[2:].any() else []
+    if not absent.any() or not sizes[2:].any():
+        return []
+    label = (absent * sizes).argmax()
+    others = tuple(k for k in range(len(sizes)) if k != label)
+    lacks = np.unique(y[classes == label])  # the rarer values of a number are no class
+    return [] if lacks[1:].size else [Piece(column, "filled", filled, others, lacks=lacks[0])]
 
 
 def gaps_like(pieces: list[Piece], column: int, values: Floats) -> Piece | None:
@@ -115,7 +115,7 @@ def gaps_like(pieces: list[Piece], column: int, values: Floats) -> Piece | None:
     if gaps.any() and all(piece.column != column for piece in pieces):
         for piece, rows in product(pieces, (gaps, ~gaps)):
             own = replace(piece, column=column, how="filled", rows=rows)
-            if piece.label is not None and piece.covers(own) and own.covers(piece):
+            if piece.labels and piece.covers(own) and own.covers(piece):
                 return own
     return None
 
