@@ -205,6 +205,14 @@ def shops():
     )
 
 
+def test_columns_that_are_named_by_years_are_a_header_even_for_a_target_among_them(cli):
+    values = np.random.default_rng(100).normal(size=(200, 4)).round(2)
+    table = pd.DataFrame(values, columns=[2000, 2005, 2010, 2015]).assign(region=["n", "s"] * 100)
+    table.to_csv("t.csv", index=False)
+    status, out, _ = cli("find", "t.csv", "--target", "2010", "--out", "o")
+    assert (status, "predicts “2010”" in out, "on 200 rows" in out) == (0, True, True)
+
+
 def test_a_file_with_no_header_is_named_even_if_a_cell_equals_the_target(cli, shops):
     shops.to_csv("t.csv", header=False, index=False)
     for target in ("y", "15", str(shops.shop[0]), "column3"):

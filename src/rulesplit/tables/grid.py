@@ -160,12 +160,21 @@ def _like_data(row: Row, below: Sequence[Row]) -> bool:
     usual = [
         2 * sum(map(bool, map(NUMBER.fullmatch, others))) > len(others) for _, others in columns
     ]
-    counted = len(columns) > 1 and [cell for cell, _ in columns] == list(
-        map(str, range(len(columns)))
-    )
-    if not columns or counted:  # pandas numbers the columns that have no names
+    if not columns or _counts([cell for cell, _ in columns if NUMBER.fullmatch(cell)]):
         return False
     return (any(numbers) and numbers == usual) or all(cell in others for cell, others in columns)
+
+
+def _counts(numbers: list[str]) -> bool:
+    """Whether they rise in equal steps, as years do, or columns that pandas has numbered.
+
+    >>> [_counts(each.split()) for each in ("0 1", "2000 2005 2010", "3 7", "1 2 4", "5 5 5")]
+    [True, True, False, False, False]
+    """
+    if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
+        return numbers == ["0", "1"]
+    steps = np.diff(list(map(float, numbers)))
+    return bool(0 < steps.min() == steps.max())
 
 
 def _filled(cells: pd.DataFrame, row: int) -> dict[int, str]:
