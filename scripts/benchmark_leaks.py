@@ -141,6 +141,13 @@ print(json.dumps(list(scores.x[scores.ppscore >= 0.8])))
 """
 
 
+def without_row_names(folder: Path, name: str, work: Path) -> Path:
+    path = work / f"{name.replace('/', '_')}.csv"
+    table = pd.read_csv(folder / f"{name}.csv", dtype=str)
+    table.drop(columns="rownames").to_csv(path, index=False)
+    return path
+
+
 def ours(path: Path, target: str, seed: int) -> tuple[set[str], set[str], str]:
     """The exact and partial suspects, the strong ones, and the headline."""
     out = path.with_suffix("")
@@ -171,20 +178,21 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     options = parser.parse_args()
     tables = DESIGN if options.part == "design" else ASIDE
-    own, other, steady = {seed: Counter[str]() for seed in options.seeds}, Counter[str](), 0
+    own, other = {seed: Counter[str]() for seed in options.seeds}, Counter[str]()
+    steady, steady_leaks = 0, 0
 
     print("| Table | Target | Leaks | Exact or partial | Strong | Same headline | ppscore |")
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as work:
         for name, (target, leaks) in tables.items():
-            path = Path(work, "table.csv")
-            table = pd.read_csv(options.folder / f"{name}.csv", dtype=str)
-            table.drop(columns="rownames").to_csv(path, index=False)
+            path = without_row_names(options.folder, name, Path(work))
             runs = [ours(path, target, seed) for seed in options.seeds]
             for seed, (named, _, _) in zip(options.seeds, runs, strict=True):
                 own[seed] += tally(named, leaks.split())
             same = max(Counter(headline for _, _, headline in runs).values())
             steady += same >= 0.8 * len(runs)
+            verdicts = Counter((frozenset(named), headline) for named, _, headline in runs)
+            steady_leaks += max(verdicts.values()) >= 0.8 * len(runs)
             rival = theirs(options.ppscore, path, target) if options.ppscore else set()
             other += tally(rival, leaks.split())
             sets = leaks.split(), *runs[0][:2], rival
@@ -200,6 +208,7 @@ def main() -> None:
             f"a finding in {counts['alarms']} of {counts['clean']} clean tables"
         )
     print(f"The same headline on four seeds of five: {steady} of {len(tables)} tables")
+    print(f"The same leaks too: {steady_leaks} of {len(tables)} tables")
     total = sum(own.values(), Counter[str]())
     met = total["found"] >= 0.9 * total["leaks"] and total["alarms"] <= 0.1 * total["clean"]
     sys.exit(0 if met and steady == len(tables) else "a target was missed")
