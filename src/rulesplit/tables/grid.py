@@ -166,15 +166,15 @@ def _like_data(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _counts(numbers: list[str]) -> bool:
-    """Whether they rise in equal steps, as years do, or columns that pandas has numbered.
+    """Whether they rise in mostly equal steps, like years or columns that pandas has numbered.
 
-    >>> [_counts(each.split()) for each in ("0 1", "2000 2005 2010", "3 7", "1 2 4", "5 5 5")]
+    >>> [_counts(each.split()) for each in ("0 1", "1870 1880 1900 1910", "3 7", "1 2 4", "5 5 5")]
     [True, True, False, False, False]
     """
     if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
         return numbers == ["0", "1"]
     steps = np.diff(list(map(float, numbers)))
-    return bool(0 < steps.min() == steps.max())
+    return bool(0 < steps.min() == np.median(steps))
 
 
 def _filled(cells: pd.DataFrame, row: int) -> dict[int, str]:
