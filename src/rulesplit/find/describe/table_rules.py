@@ -198,13 +198,8 @@ def _describe(
     names: list[Name],
 ) -> tuple[Rule, Sketch]:
     sample, target = outcome.validate.sample, rule_set.target
-    shuffled, effects = sample.shuffled(1000), dict.fromkeys(candidate.columns, 0.0)
-    before = rule_set.predict(member, shuffled)
-    for i in effects:
-        rows = shuffled.copy()
-        rows[:, i] = np.roll(rows[:, i], 1)
-        change = np.abs(rule_set.predict(member, rows) - before).sum(1).mean()
-        effects[i] = float(change / (target.spread if isinstance(target, Number) else 2))
+    shuffled = sample.shuffled(1000)
+    effects = _effects(member, candidate, rule_set, shuffled)
     named = sorted(effects, key=lambda i: (-effects[i], i))
     if candidate.sharing or member == len(rule_set.predictors) - 1:
         named = [i for i in named if effects[i] >= NAMED_SHARE * effects[named[0]]]
@@ -240,6 +235,20 @@ def _describe(
         score=outcome.validate.score(candidate),
         stand_ins=tuple(StandIn(called(new), called(old)) for old, new in swaps),
     ), sketch
+
+
+def _effects(member: int, candidate: Candidate, rule_set: RuleSet, x: Floats) -> dict[int, float]:
+    """For each of its columns, the mean change in the prediction when that alone is redrawn."""
+    values, effects = read_inputs(x, candidate.inputs), {}
+    before, target = rule_set.from_inputs(member, values), rule_set.target
+    for i in candidate.columns:
+        rows, changed = x.copy(), values.copy()
+        rows[:, i] = np.roll(rows[:, i], 1)
+        places = [place for place, each in enumerate(candidate.inputs) if i in each]
+        changed[:, places] = read_inputs(rows, [candidate.inputs[place] for place in places])
+        change = np.abs(rule_set.from_inputs(member, changed) - before).sum(1).mean()
+        effects[i] = float(change / (target.spread if isinstance(target, Number) else 2))
+    return effects
 
 
 def _steps(outcome: Outcome, rules: list[Rule], differing: Floats) -> Iterator[Step]:

@@ -35,7 +35,7 @@ class Trees:
     start: Floats  # (K,)
 
     def __call__(self, values: Floats) -> Floats:
-        bins = [_bin(column, cuts) for column, cuts in zip(values.T, self.cuts, strict=True)]
+        bins = {i: _bin(values[:, i], self.cuts[i]) for i in np.unique(self.input)}
         raw = np.tile(self.start, (len(values), 1))
         for inputs, sides, leaves in zip(self.input, self.right, self.leaves, strict=True):
             leaf = np.zeros(len(values), np.uint8)
