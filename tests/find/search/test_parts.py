@@ -72,6 +72,15 @@ def test_newtons_method_gives_scikit_learns_weights(rng):
         assert ours == pytest.approx(model.fit(x, labels).coef_.ravel(), abs=0.005)
 
 
+def test_newtons_method_forgets_a_start_that_is_sure_of_wrong_answers(rng):
+    terms = np.c_[np.ones(300), rng.normal(size=(300, 2))]
+    design = (terms[:, 1:2] > 0) * 1.0
+    other_fold = newton(terms, design, TWO, 1e-3)
+    design[terms[:, 1].argmax()] = 0
+    warm = newton(terms, design, TWO, 1e-3, other_fold)
+    assert warm == pytest.approx(newton(terms, design, TWO, 1e-3), abs=0.01)
+
+
 def test_boosting_matches_a_librarys_on_numbers_categories_and_gaps(rng):
     x = np.c_[rng.normal(size=(6000, 3)), rng.integers(12, size=6000)]
     x[rng.random(6000) < 0.2, 2] = np.nan

@@ -99,7 +99,7 @@ def cross_validate(
     for done, step in enumerate(_boost(inputs, design, target, train, RATE, seed)):
         raw = step.raw[own]
         gains = gains + np.bincount(step.input.ravel(), step.gain.ravel(), len(inputs))
-        if (loss := target.loss(target.mean(raw), design).mean()) < least:
+        if (loss := target.loss(raw, design).mean()) < least:
             best = (raw, gains, done)
         if done == 0:
             worthwhile, last = loss / 1000, 0

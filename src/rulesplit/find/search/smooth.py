@@ -92,12 +92,13 @@ def newton(
     start = np.zeros((terms.shape[1], design.shape[1])) if start is None else start
 
     def cost(weights: Floats, wanted: Floats) -> tuple[float, Floats]:
-        mean = target.mean(terms @ weights)
-        return float(target.loss(mean, wanted).sum() + penalty @ weights**2 / 2), mean
+        raw = terms @ weights
+        return float(target.loss(raw, wanted).sum() + penalty @ weights**2 / 2), raw
 
     for weights, wanted in zip(start.T, design.T, strict=True):
-        now, mean = cost(weights, wanted)
+        now, raw = cost(weights, wanted)
         for _ in range(50):
+            mean = target.mean(raw)
             curvature = target.curvature(mean)
             near = curvature > 1e-6  # rows far from the boundary add nothing
             scaled = terms[near] * np.sqrt(curvature[near, None])
@@ -106,7 +107,7 @@ def newton(
             for size in 0.5 ** np.arange(20):
                 if (after := cost(weights + size * step, wanted))[0] <= now:
                     break
-            weights, (now, mean) = weights + size * step, after
+            weights, (now, raw) = weights + size * step, after
             if step @ slope < 1e-3:
                 break
         fitted.append(weights)

@@ -62,8 +62,8 @@ class Classes:
         """The loss's second derivative in the raw outputs."""
         return mean * (1 - mean)
 
-    def loss(self, mean: Floats, design: Floats) -> Floats:
-        return np.asarray(-np.log(np.abs(1 - design - mean) + 1e-7))
+    def loss(self, raw: Floats, design: Floats) -> Floats:
+        return np.asarray(np.log1p(np.exp(-np.abs(raw))) + raw.clip(0) - design * raw)
 
     def predict(self, raw: Floats, weights: Floats | float = 1) -> Floats:
         """Probabilities, as if each class were `weights` times as common as it was in training."""
@@ -112,8 +112,8 @@ class Number:
     def curvature(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
 
-    def loss(self, mean: Floats, design: Floats) -> Floats:
-        return (mean - design) ** 2 / 2
+    def loss(self, raw: Floats, design: Floats) -> Floats:
+        return (raw - design) ** 2 / 2
 
     def predict(self, raw: Floats, weights: Floats | float = 1) -> Floats:
         return self.centre + self.spread * raw
