@@ -36,11 +36,12 @@ TABLES = {
     "nhefs": "death",
     "bike": "count",
 }
-SLOWEST = {  # of some 600 problems, each with many exact findings
+SLOWEST = {  # of some 700 problems that were drawn from the same collection
     "modeldata/meats": "x_079",
     "wooldridge/mathpnl": "y92",
     "openintro/sp500_1950_2018": "Open",
     "DAAG/cricketer": "dead",
+    "folio/loire": "lower",
 }
 WIDE = (750, 750), (2000, 999)  # rows and columns of made-up tables, in families of ten readings
 BOOSTING = """
