@@ -160,19 +160,20 @@ def _like_data(row: Row, below: Sequence[Row]) -> bool:
     usual = [
         2 * sum(map(bool, map(NUMBER.fullmatch, others))) > len(others) for _, others in columns
     ]
-    if not columns or _counts([cell for cell, _ in columns if NUMBER.fullmatch(cell)]):
+    if not columns or _counts([cell for cell, _ in columns]):
         return False
     return (any(numbers) and numbers == usual) or all(cell in others for cell, others in columns)
 
 
-def _counts(numbers: list[str]) -> bool:
-    """Whether they rise in mostly equal steps, like years or columns that pandas has numbered.
+def _counts(cells: list[str]) -> bool:
+    """Whether their numbers rise in mostly even steps, like years or pandas' numbered columns.
 
-    >>> [_counts(each.split()) for each in ("0 1", "1870 1880 1900 1910", "3 7", "1 2 4", "5 5 5")]
-    [True, True, False, False, False]
+    >>> [_counts(each.split()) for each in ("0 1", "job 1870 1880 1900 1910", "a 0 1", "1 2 4")]
+    [True, True, False, False]
     """
+    numbers = list(filter(NUMBER.fullmatch, cells))
     if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
-        return numbers == ["0", "1"]
+        return cells == ["0", "1"]
     steps = np.diff(list(map(float, numbers)))
     return bool(0 < steps.min() == np.median(steps))
 
