@@ -239,14 +239,16 @@ def _describe(
 
 def _effects(member: int, candidate: Candidate, rule_set: RuleSet, x: Floats) -> dict[int, float]:
     """For each of its columns, the mean change in the prediction when that alone is redrawn."""
-    values, effects = read_inputs(x, candidate.inputs), {}
+    rows, values, effects = x.copy(), read_inputs(x, candidate.inputs), {}
     before, target = rule_set.from_inputs(member, values), rule_set.target
     for i in candidate.columns:
-        rows, changed = x.copy(), values.copy()
-        rows[:, i] = np.roll(rows[:, i], 1)
         places = [place for place, each in enumerate(candidate.inputs) if i in each]
-        changed[:, places] = read_inputs(rows, [candidate.inputs[place] for place in places])
-        change = np.abs(rule_set.from_inputs(member, changed) - before).sum(1).mean()
+        original = values[:, places]
+        # Changed in place and put back, as a copy for each column is slow in a wide table.
+        rows[:, i] = np.roll(x[:, i], 1)
+        values[:, places] = read_inputs(rows, [candidate.inputs[place] for place in places])
+        change = np.abs(rule_set.from_inputs(member, values) - before).sum(1).mean()
+        rows[:, i], values[:, places] = x[:, i], original
         effects[i] = float(change / (target.spread if isinstance(target, Number) else 2))
     return effects
 

@@ -207,14 +207,15 @@ class ExactSearch:
     def error(self, raw: Floats, balanced: bool = False, rows: Flags | None = None) -> float:
         """The balanced error rate, or the unexplained share of the variance.
 
-        Some `rows` are judged by their own classes or variance. Gaps that leave only easy rows
-        would otherwise make any formula exact.
+        If `rows` are given, the balance and the variance are those of these rows alone. Gaps that
+        leave only easy rows would otherwise make any formula exact.
         """
         rows = self.every_row if rows is None else rows
-        validate, scorer = self.validate, self.validate.scorer.only(rows)
+        validate = self.validate
         if not self.classes:
             truth = validate.design[rows, 0]
             return Unexplained(truth)((raw[rows, 0] - truth) ** 2)
+        scorer = validate.scorer.only(rows)
         answers = validate.target.predict(raw[rows], 1 if balanced else scorer.balance).argmax(1)
         return float(scorer.weight @ (answers != validate.strata[rows]))
 

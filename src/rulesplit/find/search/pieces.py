@@ -28,7 +28,8 @@ class Piece:
 
     `how` says which rows they are: "filled", "values", "uncommon", "range" or "equal"; or all,
     for "recoded" values or "recoded gaps". With `via`, the classes are those that this other
-    column, a leak, points to. Where several classes remain, `lacks` is the target's missing value.
+    column, a leak, points to. `lacks` is the target's one value that the rows rule out, if several
+    others remain.
     """
 
     column: int

@@ -155,11 +155,13 @@ class Selector:
     def _rungs(
         self, pool: list[Input], best: Candidate, weaker: int, most: int, found: Selection
     ) -> list[Candidate]:
-        """As many candidates as keep up with `best`, and so many `weaker` ones."""
-        rungs: list[Candidate] = []
+        """Select candidates in turn, until `weaker` of them have failed to keep up with `best`."""
+        rungs, failed = [], 0
         for candidate in islice(self._ladder(pool, found), max(most, MOST_RULES)):
             rungs.append(candidate)
-            if sum(not self._as_good(each, best) for each in rungs) == weaker:
+            if not self._as_good(candidate, best):
+                failed += 1
+            if failed == weaker:
                 break
         best = max([best, *rungs], key=lambda each: each.quality)
         return self._repacked(rungs, best, most - len(found.rules), found) or rungs

@@ -69,13 +69,14 @@ def has_room(rule: Candidate, columns: list[int], validate: Validator) -> bool:
     Rows that surely have a wrong label by `rule` are left out, as they would blur those edges.
     """
     sample, target = validate.sample, validate.target
-    kept = np.abs(target.mean(rule.raw[:, 0]) - sample.y) < SURELY_WRONG
-    rows, classes = sample.x[kept][:EDGE_ROWS, columns], validate.strata[kept][:EDGE_ROWS]
-    pool = _unlabelled(sample, columns)[:EDGE_ROWS]
+    doubts = np.abs(target.mean(rule.raw[:, 0]) - sample.y)
+    kept = np.flatnonzero(doubts < SURELY_WRONG)[:EDGE_ROWS]
+    rows, classes = sample.x[kept][:, columns], validate.strata[kept]
     if not np.ptp(classes):
         return False
-    for _, there in rules_at_edges(rows, classes, pool, target) if len(pool) else ():
-        if _least_apart(there) > APART / 2:
+    if len(pool := _unlabelled(sample, columns)[:EDGE_ROWS]):
+        pairs = rules_at_edges(rows, classes, pool, target)
+        if any(_least_apart(there) > APART / 2 for _, there in pairs):
             return True
     pairs = rules_at_edges(rows, classes, sample.shuffled(EDGE_ROWS)[:, columns], target)
     return any(
